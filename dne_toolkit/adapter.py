@@ -1,0 +1,71 @@
+"""What an env adapter is: the knowledge of one family of envs, kept out of learners and backends."""
+
+from typing import Any, ClassVar, Protocol
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.envs.registration import EnvSpec
+
+from .settings import EnvSettings
+
+
+class Pool(Protocol):
+    """Envs that step together and never reset on their own. `ids` picks some of them, in rising order."""
+
+    def reset(self, ids: np.ndarray) -> Any:
+        """A batch of first observations, as `EnvAdapter.observe` gives them."""
+
+    def step(self, actions: np.ndarray, ids: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray]:
+        """Observations, rewards, terminated, truncated."""
+
+    def close(self) -> None: ...
+
+
+class EnvAdapter:
+    """The base changes nothing, and serves every env that no adapter claims."""
+
+    name: ClassVar[str] = "plain"
+
+    package: ClassVar[str] = ""
+    """The adapter claims envs whose class derives from one in this package."""
+
+    def claims(self, env_class: type) -> bool:
+        return any(base.__module__.partition(".")[0] == self.package for base in env_class.__mro__)
+
+    def register(self, env_id: str) -> None:
+        """If this unregistered id is of the family, import or register what it needs."""
+
+    def defaults(self, spec: EnvSpec | None, preset: str | None) -> dict[str, Any]:
+        """Settings for the family, nested as in a config file. The user's own win."""
+        return {}
+
+    def make_arguments(self, settings: EnvSettings) -> tuple[dict[str, Any], int]:
+        """The keyword arguments of gym.make, and the action repeat that they leave undone."""
+        return dict(settings.kwargs), settings.repeat
+
+    def wrap(self, env: gym.Env) -> gym.Env:
+        """Mend the env's behaviour. Observations are changed in `observe`, which a saved policy reuses."""
+        return env
+
+    def narrow(self, space: gym.Space) -> gym.Space:
+        """The same observations under their true bounds."""
+        return space
+
+    def novelty_keys(self, space: gym.Space) -> tuple[str, ...] | None:
+        """The parts of the observation that novelty sees by default; None for all."""
+        return None
+
+    def observed_space(self, space: gym.Space) -> gym.Space:
+        """The space of what `observe` returns."""
+        return self.narrow(space)
+
+    def observe(self, observation: Any) -> Any:
+        """Preprocess one observation."""
+        return observation
+
+    def fast_pool(self, spec: EnvSpec, settings: EnvSettings, envs: int, seed: int, threads: int) -> Pool | None:
+        """A faster engine for exactly this task, if there is one."""
+        return None
+
+    def preload(self, spec: EnvSpec, settings: EnvSettings) -> None:
+        """Import what `fast_pool` needs, once, before the agents start."""

@@ -1,0 +1,1 @@
+"""Where agents publish named arrays and read each other's, without waiting."""

@@ -1,0 +1,102 @@
+"""The `dne` command. Each command imports the library itself, so that help comes at once."""
+
+import json
+import os
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ..errors import DneError
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+        sys.path.append(os.getcwd())  # for `--env module:Id`; last, so that it hides no installed package
+        try:
+            return super().invoke(ctx)
+        except DneError as error:
+            raise click.ClickException(str(error)) from error
+        except click.UsageError as error:
+            error.ctx = None  # one line, with no usage above it
+            raise
+        except KeyboardInterrupt:
+            ctx.exit(130)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="dne-toolkit")
+def main() -> None:
+    """Solve sparse-reward tasks with a Divide-and-Explore team."""
+
+
+@main.command()
+@click.option("--env", metavar="ID", help="A Gymnasium id, or module:Id.  [default: a small MiniGrid task]")
+@click.option("--backend", metavar="NAME", help="The novelty backend: see `dne plugins`. Also none, or FILE.py.")
+@click.option("--learner", metavar="NAME", help="See `dne plugins`.  [default: ppo]")
+@click.option("--agents", metavar="N", help="Learner processes.  [default: 3, or 2 on at most 2 cores]")
+@click.option("--steps", metavar="TOTAL", help="Env steps summed over the agents, as in 500k or 1e6.  [default: 5M]")
+@click.option("--target-return", metavar="R", help="Stop once an evaluation on fresh seeds confirms this return.")
+@click.option("--seed", metavar="S", help="[default: 0]")
+@click.option("--out", metavar="DIR", help="A new or empty directory.  [default: runs/DATE-TIME]")
+@click.option("--preset", metavar="paper", help="Follow the paper's settings.")
+@click.option("--config", metavar="FILE", help="Settings in YAML. Options win over it.")
+@click.option("--set", "assignments", metavar="KEY=VALUE", multiple=True, help="Any setting, as in reward.alpha=0.01.")
+@click.option("--env-arg", "env_arguments", metavar="KEY=VALUE", multiple=True, help="A keyword argument of gym.make.")
+@click.option("--wrapper", "wrappers", metavar="MODULE:CLASS", multiple=True, help="A wrapper around the env.")
+@click.option("--device", metavar="D", help="A torch device.  [default: cpu]")
+def run(assignments: tuple[str], env_arguments: tuple[str], wrappers: tuple[str], **options: Any) -> None:
+    """Train a team, and save its best policy."""
+    began = time.monotonic()
+    from ..runs.config import merge, read_assignment
+    from ..team.api import train
+    from .display import display
+
+    settings = merge(
+        {"env.wrappers": wrappers} if wrappers else {},
+        *({"env.kwargs": read_assignment(argument)} for argument in env_arguments),
+        *map(read_assignment, assignments),
+    )
+    with display() as show:
+        train(settings=settings, on_event=show, began=began, **options)
+
+
+@main.command("eval")
+@click.argument("directory", metavar="DIR")
+@click.option("--episodes", default=200, show_default=True)
+@click.option("--agent", type=int, help="Play this agent's last policy instead of the best one.")
+@click.option("--env", metavar="ID", help="Play in this env instead of the run's own.")
+@click.option("--seed", type=click.IntRange(0, 2**63), help="The first env seed.  [default: one that no run trains on]")
+@click.option("--deterministic/--sampled", default=None, help="The likeliest action, or a draw.  [default: the run's]")
+@click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+def evaluate(directory: str, as_json: bool, **options: Any) -> None:
+    """Play a run's best policy on fresh seeds of the stock env."""
+    from ..team import api
+
+    summary = api.evaluate(directory, **{name: value for name, value in options.items() if value is not None}).summary()
+    line = (
+        "mean return {return:.4g} ± {error:.2g} (standard error) over {episodes} episodes; "
+        "mean length {length:.1f}; {rewarded:.0%} had a positive return"
+    )
+    click.echo(json.dumps(summary) if as_json else line.format_map(summary))
+
+
+@main.command()
+def plugins() -> None:
+    """List backends, learners and env adapters, with their origins and settings."""
+    from .listing import plugin_lines
+
+    click.echo("\n".join(plugin_lines()))
+
+
+@main.command("new-plugin")
+@click.argument("name")
+@click.option("--dir", "path", type=click.Path(path_type=Path), help="The package's directory.  [default: dne-NAME]")
+def new_plugin(name: str, path: Path | None) -> None:
+    """Write a backend package that installs, passes its tests and runs."""
+    from .scaffold import write_plugin
+
+    click.echo(write_plugin(name, path))

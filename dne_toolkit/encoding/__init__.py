@@ -1,0 +1,1 @@
+"""Any Gymnasium space as flat arrays, and those arrays as countable keys."""

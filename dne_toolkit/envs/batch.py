@@ -1,0 +1,84 @@
+"""A pool as an SB3 VecEnv."""
+
+import time
+from collections import deque
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from stable_baselines3.common.monitor import Monitor
+from stable_baselines3.common.vec_env import VecEnv
+
+from ..adapter import Pool
+from ..encoding import trees
+from .stock import StockPool
+
+
+class BatchEnv(VecEnv):
+    """Resets finished envs, and records episodes as SB3's Monitor does. The pool holds the seeds.
+
+    With no pool it has spaces only, which is enough to build a model.
+    """
+
+    def __init__(self, pool: Pool | None, envs: int, observation_space: gym.Space, action_space: gym.Space) -> None:
+        self._pool: Any = pool
+        self._stock = pool if isinstance(pool, StockPool) else None
+        super().__init__(envs, observation_space, action_space)
+        self.episodes = 0
+        self.recent: deque[tuple[float, int]] = deque(maxlen=100)
+        """The return and length of the latest episodes."""
+        self._all = np.arange(envs)
+        self._returns, self._lengths = np.zeros(envs), np.zeros(envs, int)
+        self._began = time.time()
+
+    def reset(self) -> Any:
+        self._returns[:] = self._lengths[:] = 0
+        return self._pool.reset(self._all)
+
+    def step_async(self, actions: np.ndarray) -> None:
+        self._actions = actions
+
+    def step_wait(self) -> tuple[Any, np.ndarray, np.ndarray, list[dict[str, Any]]]:
+        observations, rewards, terminated, truncated = self._pool.step(self._actions, self._all)
+        self._returns += rewards
+        self._lengths += 1
+        infos = [info.copy() for info in self._stock.infos] if self._stock else [{} for _ in range(self.num_envs)]
+        dones = terminated | truncated
+        ended = dones.nonzero()[0]
+        for env in ended.tolist():
+            total, length = float(self._returns[env]), int(self._lengths[env])
+            self.recent.append((total, length))
+            infos[env] |= {
+                "episode": {"r": total, "l": length, "t": time.time() - self._began},
+                "terminal_observation": trees.take(observations, env),
+                "TimeLimit.truncated": not terminated[env],
+            }
+        if len(ended):
+            self.episodes += len(ended)
+            self._returns[ended] = self._lengths[ended] = 0
+            trees.put(observations, ended, self._pool.reset(ended))
+        return observations, rewards.astype(np.float32), dones, infos
+
+    def close(self) -> None:
+        if self._pool:
+            self._pool.close()
+
+    def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
+        if attr_name == "render_mode":
+            return [None for _ in self._get_indices(indices)]
+        return [env.get_wrapper_attr(attr_name) for env in self._envs(indices)]
+
+    def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
+        for env in self._envs(indices):
+            env.set_wrapper_attr(attr_name, value)
+
+    def env_method(self, method_name: str, *args: Any, indices: Any = None, **kwargs: Any) -> list[Any]:
+        return [method(*args, **kwargs) for method in self.get_attr(method_name, indices)]
+
+    def env_is_wrapped(self, wrapper_class: Any, indices: Any = None) -> list[bool]:
+        return [wrapper_class is Monitor for _ in self._get_indices(indices)]
+
+    def _envs(self, indices: Any) -> list[gym.Env]:
+        if self._stock is None:
+            raise AttributeError("a fast engine's envs are not Python objects; set env.fast=false to reach them")
+        return [self._stock.envs[i] for i in self._get_indices(indices)]

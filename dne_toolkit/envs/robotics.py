@@ -1,0 +1,20 @@
+"""Gymnasium-Robotics: goal envs."""
+
+import gymnasium as gym
+
+from ..adapter import EnvAdapter
+from ..errors import require
+
+_FAMILIES = ("pointmaze", "antmaze", "fetch", "hand", "adroit", "franka")
+
+
+class Robotics(EnvAdapter):
+    name, package = "robotics", "gymnasium_robotics"
+
+    def register(self, env_id: str) -> None:
+        if env_id.lower().startswith(_FAMILIES):
+            require("gymnasium_robotics", "robotics", env_id)
+
+    def novelty_keys(self, space: gym.Space) -> tuple[str, ...] | None:
+        # A new desired goal is drawn at every reset, and would make every state look new.
+        return ("achieved_goal",) if isinstance(space, gym.spaces.Dict) and "achieved_goal" in space.spaces else None

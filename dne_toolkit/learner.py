@@ -1,0 +1,43 @@
+"""What a learner plugin is."""
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from pydantic import Field
+
+from . import settings as core
+from .encoding.layout import Layout
+
+if TYPE_CHECKING:
+    from stable_baselines3.common.base_class import BaseAlgorithm
+    from stable_baselines3.common.vec_env import VecEnv
+
+
+class Learner(ABC):
+    """Builds the SB3 algorithm that an agent trains."""
+
+    name: ClassVar[str]
+
+    settles_bonus: ClassVar[bool] = False
+    """Whether the algorithm collects the bonus once per rollout instead of at every step."""
+
+    needs_masks: ClassVar[bool] = False
+    """Whether `predict` takes the result of the env's `action_masks()`."""
+
+    class Settings(core.Settings):
+        """Subclass this to declare settings; `--set learner.NAME=VALUE` reaches them."""
+
+        envs: core.Count = Field(16, le=65_536)
+        """Envs that each agent steps together."""
+        frames: int = Field(1, ge=1, le=64)
+        """How many of the latest observations the policy sees."""
+
+    def __init__(self, settings: Any) -> None:
+        self.settings = settings
+
+    @abstractmethod
+    def build(self, env: "VecEnv", layout: Layout, seed: int | None, device: str) -> "BaseAlgorithm":
+        """`env` takes flat actions and gives rows: `settings.frames` of `layout`, oldest first."""
+
+    def after_update(self, model: "BaseAlgorithm") -> None:  # noqa: B027
+        """Called between an update and the next rollout."""

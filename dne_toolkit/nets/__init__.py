@@ -1,0 +1,1 @@
+"""Torch parts that learners and backends share."""

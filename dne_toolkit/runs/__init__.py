@@ -1,0 +1,1 @@
+"""A run's settings, its directory and its saved policies."""

@@ -1,0 +1,46 @@
+"""What a run does unless told otherwise. It depends on the kind of spaces, never on an env's id."""
+
+import os
+
+from ..encoding.actions import Actions
+from ..encoding.layout import Layout
+from .config import Config, overlay
+
+DEFAULT_ENV = "MiniGrid-KeyCorridorS3R3-v0"
+DEFAULT_TARGET = 0.85
+
+PAPER: Config = {
+    "agents": 3,
+    "backend": {"name": "count"},
+    "episodic": {"name": "none"},
+    "reward": {"alpha": 0.1, "relative": False, "standardise": False, "decay_limit": 42},
+    "learner": {
+        "envs": 1, "n_steps": 2048, "n_epochs": 4, "batch_size": 256, "learning_rate": 3e-4,
+        "anneal_updates": 10_000, "gamma": 0.99, "gae_lambda": 0.95, "max_grad_norm": 1.0,
+        "network": "paper", "shared": True, "scale_rewards": False, "imitation": 0.0,
+    },
+    "team": {"share_wins": False, "merge": False},
+}  # fmt: skip
+PAPER_OWN_WEIGHT = 0.07
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def for_spaces(layout: Layout, actions: Actions) -> Config:
+    config: Config = {
+        "agents": 2 if cores() <= 2 else 3,
+        "backend": {"name": "count"},
+        "episodic": {"name": "none"},
+        "learner": {"name": "ppo"},
+    }
+    if layout.images:  # envs and networks are slow, so few envs do
+        learner = {"envs": 8, "n_steps": 128, "batch_size": 256, "n_epochs": 3}
+    elif layout.exact == layout.size:
+        learner = {"envs": 128, "n_steps": 32, "batch_size": 1024, "n_epochs": 3}
+    else:
+        learner = {"envs": 32, "n_steps": 64, "batch_size": 256, "n_epochs": 4, "width": 64, "shared": False}
+    if actions.kind == "box":
+        learner["ent_coef"] = 0
+    return overlay(config, {"learner": learner})

@@ -1,0 +1,160 @@
+"""A trained policy that acts on the env's raw observations."""
+
+import os
+import random
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+import torch
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.vec_env import VecEnv
+
+from .. import registry
+from ..adapter import EnvAdapter
+from ..encoding.actions import Actions
+from ..encoding.layout import Layout, Leaf
+from ..envs.batch import BatchEnv
+from ..errors import DneError, InputError
+from ..learners.rows import VecRows, push, row_space
+from ..nets.state import from_arrays
+from ..registry import Choice
+from .directory import RunDirectory
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """All that it takes to rebuild a run's model, with no env."""
+
+    learner: Choice
+    layout: Layout
+    actions: Actions
+    adapter: EnvAdapter
+    repeat: int
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "learner": self.learner.section(),
+            "observation": [asdict(leaf) for leaf in self.layout.leaves],
+            "actions": asdict(self.actions),
+            "adapter": self.adapter.name,
+            "repeat": self.repeat,
+        }
+
+    @classmethod
+    def from_description(cls, stored: dict[str, Any], learner: Any = None) -> "Blueprint":
+        section = stored["learner"] | ({"name": learner} if learner else {})
+        if not learner and ".py" in section["name"]:  # opening a run must not execute a file that it names
+            raise InputError(f"this run's learner is the file {section['name']}; pass it as `learner=`")
+        choice = registry.choose("learner", section, "learner")
+        assert choice
+        plain = stored["adapter"] == EnvAdapter.name
+        adapter = EnvAdapter() if plain else registry.installed("env adapter", stored["adapter"])()
+        layout = Layout([Leaf(**leaf) for leaf in stored["observation"]])
+        return cls(choice, layout, Actions(**stored["actions"]), adapter, stored["repeat"])
+
+    @property
+    def frames(self) -> int:
+        return self.learner.settings.frames
+
+    def fits(self, observation_space: gym.Space, action_space: gym.Space) -> bool:
+        def shapes(layout: Layout) -> list[tuple[str, list[int]]]:
+            return [(leaf.name, list(leaf.shape)) for leaf in layout.leaves]
+
+        return shapes(Layout.of(observation_space)) == shapes(self.layout) and Actions.of(action_space) == self.actions
+
+    def rows(self, venv: VecEnv) -> VecRows:
+        """`venv`, whose observations have been through the adapter, as the model sees it."""
+        return VecRows(venv, self.layout, self.actions, self.frames)
+
+    def build(self, env: VecEnv | None, seed: int | None, device: str) -> BaseAlgorithm:
+        if env is None:
+            envs = self.learner.settings.envs
+            env = BatchEnv(None, envs, row_space(self.layout, self.frames), self.actions.space)
+        try:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "You have specified a mini-batch size")
+                return self.learner.cls(self.learner.settings).build(env, self.layout, seed, device)
+        except (TypeError, AssertionError) as error:  # how SB3 refuses arguments
+            raise InputError(f"the learner {self.learner.name!r} refused its settings: {error}") from error
+
+
+class State(NamedTuple):
+    """What a policy remembers within an episode, for each env."""
+
+    history: np.ndarray
+    memory: tuple[np.ndarray, ...] | None = None  # a recurrent network's, (layers, envs, units)
+    action: Any = None
+    held: int = 0  # further calls for which `action` stands
+
+    def of(self, envs: np.ndarray) -> "State":
+        return State(self.history[envs], self.memory and tuple(part[:, envs] for part in self.memory))
+
+
+class Policy:
+    """`model` is the SB3 algorithm; `blueprint.rows` turns a VecEnv into one that it can use."""
+
+    def __init__(self, blueprint: Blueprint, device: str = "cpu") -> None:
+        self.blueprint = blueprint
+        with own_randomness():
+            self.model = blueprint.build(None, None, device)
+
+    def predict(
+        self,
+        observation: Any,
+        state: State | None = None,
+        episode_start: Any = None,
+        deterministic: bool = False,
+        action_masks: np.ndarray | None = None,
+    ) -> tuple[Any, State]:
+        """The action for one observation, as `gym.make(ID)` gives it, and the state for the next call."""
+        if episode_start is not None and np.any(episode_start):
+            state = None
+        if state is not None and state.held:  # it was trained with each action repeated
+            return state.action, state._replace(held=state.held - 1)
+        rows = self.blueprint.layout.rows(self.blueprint.adapter.observe(observation), 1)
+        actions, state = self.act(rows, state, deterministic, action_masks)
+        action = actions[0].item() if self.blueprint.actions.kind == "discrete" else actions[0]
+        return action, state._replace(action=action, held=self.blueprint.repeat - 1)
+
+    def act(
+        self, rows: np.ndarray, state: State | None, deterministic: bool, action_masks: np.ndarray | None = None
+    ) -> tuple[np.ndarray, State]:
+        """The env's actions for a batch of rows. With no `state`, every env is at its episode's start."""
+        if state is None:
+            state = State(np.zeros((len(rows), self.blueprint.frames * rows.shape[1]), rows.dtype))
+        history = push(state.history, rows)
+        masks: dict[str, Any] = {} if action_masks is None else {"action_masks": action_masks}
+        actions, memory = self.model.predict(history, state.memory, deterministic=deterministic, **masks)
+        return self.blueprint.actions.for_env(actions), State(history, memory)
+
+
+@contextmanager
+def own_randomness(seed: int | None = None) -> Iterator[None]:
+    """Leave the caller's random streams as they were."""
+    streams = random.getstate(), np.random.get_state()
+    try:
+        with torch.random.fork_rng(devices=[]):
+            if seed is not None:
+                torch.default_generator.manual_seed(seed)
+            yield
+    finally:
+        random.setstate(streams[0])
+        np.random.set_state(streams[1])
+
+
+def load(directory: str | os.PathLike, agent: int | None = None, *, device: str = "cpu", learner: Any = None) -> Policy:
+    """The best policy of a run, or the last one of `agent`. Pass `learner` if that was no installed plugin."""
+    run = RunDirectory.open(directory)
+    try:
+        policy = Policy(Blueprint.from_description(run.manifest["policy"], learner), device)
+        from_arrays(policy.model.policy, run.read_policy(agent))
+    except DneError:
+        raise
+    except (LookupError, TypeError, ValueError, RuntimeError) as error:
+        raise InputError(f"the run in {directory} is damaged: {' '.join(str(error).split())[:200]}") from error
+    return policy

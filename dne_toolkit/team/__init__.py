@@ -1,0 +1,1 @@
+"""The agents' processes, and the supervisor that starts, evaluates and stops them."""

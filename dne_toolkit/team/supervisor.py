@@ -1,0 +1,225 @@
+"""Starts the agents, watches and evaluates them, and writes the run directory."""
+
+import math
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+
+from .. import registry
+from ..backend import Arrays
+from ..board.shared import Board
+from ..errors import DneError
+from ..runs import defaults
+from ..runs.directory import RunDirectory
+from ..runs.metrics import MetricsLog
+from ..runs.plan import Plan
+from ..runs.policy import Policy
+from . import messages
+from .agent import Job
+from .evaluation import Evaluation
+from .judge import Judge
+from .process import GRACE_SECONDS, AgentProcess, can_fork
+
+Event = dict[str, Any]
+_POLL_SECONDS = 0.05
+_LOG_SECONDS = 0.5
+# Evaluation takes cores from the agents, so after one the supervisor rests this many times as long.
+_REST, _REST_NEAR_TARGET = 20, 2
+_FIRST_EVALUATION_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Result:
+    """What summary.json holds, and where."""
+
+    directory: Path
+    solved: bool
+    stopped_by: str
+    """target, steps, interrupt or failure"""
+    total_steps: int
+    wall_seconds: float
+    steps_per_second: float
+    best_agent: int | None
+    best_return: float | None
+    """None if the run was stopped before any episode ended."""
+    best_steps: int | None
+    """The team's steps when the best policy was taken. In a solved run, the steps to the target."""
+
+
+class _Interrupted(Exception):
+    pass
+
+
+class Supervisor:
+    def __init__(self, plan: Plan, policy: Policy, run: RunDirectory, listener: Callable[[Event], None], began: float):
+        self._plan, self._run, self._listener, self._began = plan, run, listener, began
+        self._judge, self._log = Judge(plan, policy, self._pulse), MetricsLog(run.path)
+        self._slots = range(plan.settings.agents)
+        self._progress: list[Event] = [{"steps": 0, "metrics": {}} for _ in self._slots]
+        self._logged = [(-math.inf, 0) for _ in self._slots]  # when, and at which step
+        self._policies: dict[int, Arrays] = {}
+        self._agents: list[AgentProcess] = []
+        self._best: Event = {}
+        self._solved = False
+        self._polled = -math.inf
+        self.signal: int | None = None
+        """The signal that interrupted the run."""
+
+    def run(self) -> Result:
+        stopped_by = "failure"
+        with ExitStack() as stack:
+            stack.enter_context(self._catching_signals())
+            board = stack.enter_context(Board(agents=len(self._slots)))
+            stack.callback(self._judge.close)
+            stack.callback(self._kill_agents)
+            self._start_agents(board)
+            self._seat = stack.enter_context(closing(board.watch()))
+            try:
+                self._emit({"type": "start", "directory": str(self._run.path), "settings": self._run.settings()})
+                stopped_by = self._supervise()
+            except _Interrupted:
+                stopped_by = "interrupt"
+            finally:
+                result = self._finish(stopped_by)
+        return result
+
+    def _start_agents(self, board: Board) -> None:
+        settings = self._plan.settings
+        share = max(defaults.cores() // settings.agents, 1)
+        # Small matrices gain nothing from more threads; convolutions do.
+        threads = settings.team.threads or (share if self._plan.blueprint.layout.images else 1)
+        self._plan.source.preload()
+        fork = can_fork(settings.device, threads)
+        for slot in self._slots:
+            self._agents.append(AgentProcess(Job(self._plan, board, slot, threads), fork))
+        for agent in self._agents:
+            agent.begin()
+
+    def _supervise(self) -> str:
+        target = self._plan.settings.target_return
+        ended, took = time.monotonic(), 0.0
+        while any(agent.status() is None for agent in self._agents):
+            time.sleep(_POLL_SECONDS)
+            self._pulse()
+            leader, rested = self._leader(), time.monotonic() - ended
+            recent = self._recent_return(leader)
+            near = target is not None and recent >= target - 0.05 * abs(target)
+            due = rested >= (_REST_NEAR_TARGET * took if near else max(_REST * took, _FIRST_EVALUATION_SECONDS))
+            if due and recent > -math.inf:
+                began = time.monotonic()
+                if self._evaluate(leader):
+                    return "target"
+                ended = time.monotonic()
+                took = ended - began
+        self._pulse(now=True)
+        return "target" if self._evaluate(self._leader()) else "steps"
+
+    def _pulse(self, now: bool = False) -> None:
+        """Keep up with the agents. Evaluation calls this too, so that a long one hides nothing."""
+        if self.signal is not None:
+            raise _Interrupted
+        if now or time.monotonic() - self._polled >= _POLL_SECONDS:
+            self._polled = time.monotonic()
+            self._read_progress()
+            for slot, agent in enumerate(self._agents):
+                if status := agent.status():
+                    failure = messages.receive(self._seat, messages.FAILURE, slot)
+                    how = f"it was killed by signal {-status}" if status < 0 else f"it exited with status {status}"
+                    raise DneError(f"agent {slot} failed: {failure['text'] if failure else how}")
+
+    def _read_progress(self, flush: bool = False) -> None:
+        for slot in self._slots:
+            self._progress[slot] = messages.receive(self._seat, messages.PROGRESS, slot) or self._progress[slot]
+        for slot, progress in enumerate(self._progress):
+            when, steps = self._logged[slot]
+            if progress["steps"] > steps and (flush or time.monotonic() - when >= _LOG_SECONDS):
+                self._logged[slot] = time.monotonic(), progress["steps"]
+                self._emit({"type": "progress", "agent": slot, **progress})
+
+    def _evaluate(self, slot: int) -> bool:
+        arrays, steps = self._policy(slot), self._total_steps()
+        if arrays is None:
+            return False
+        result, self._solved = self._judge.assess(arrays)
+        self._emit({"type": "evaluation", "agent": slot, "policy_steps": steps, "solved": self._solved, **result.summary()})
+        if self._solved or self._beats_best(result):
+            self._keep(slot, arrays, result.mean, steps, result.error)
+        return self._solved
+
+    def _beats_best(self, result: Evaluation) -> bool:
+        # A tie within the noise goes to the later policy, or one lucky evaluation would stand for good.
+        return not self._best or result.mean >= self._best["return"] - self._best["error"]
+
+    def _keep(self, slot: int, arrays: Arrays, mean: float | None, steps: int, error: float = 0.0) -> None:
+        self._run.write_policy(arrays)
+        self._best = {"agent": slot, "return": mean, "steps": steps, "error": error}
+
+    def _finish(self, stopped_by: str) -> Result:
+        for agent in self._agents:
+            agent.ask_to_stop()
+        deadline = time.monotonic() + GRACE_SECONDS
+        while time.monotonic() < deadline and any(agent.status() is None for agent in self._agents):
+            time.sleep(0.005)
+        self._read_progress(flush=True)
+        for slot in self._slots:
+            if (arrays := self._policy(slot)) is not None:
+                self._run.write_policy(arrays, slot)
+        leader, steps = self._leader(), self._total_steps()
+        recent = self._recent_return(leader)
+        # With no time to evaluate, the training return tells whether the leader has passed the best.
+        if stopped_by in ("interrupt", "failure") and leader in self._policies:
+            if not self._best or recent > self._best["return"]:
+                self._keep(leader, self._policies[leader], recent if recent > -math.inf else None, steps)
+        seconds, best = time.monotonic() - self._began, self._best.get
+        result = Result(
+            self._run.path, self._solved, stopped_by, steps, round(seconds, 2), round(steps / seconds, 1),
+            best("agent"), best("return"), best("steps"),
+        )  # fmt: skip
+        summary = {key: value for key, value in asdict(result).items() if key != "directory"}
+        self._run.write_json("summary.json", summary)
+        self._emit({"type": "end", "directory": str(self._run.path), **summary})
+        return result
+
+    def _kill_agents(self) -> None:
+        for agent in self._agents:
+            agent.kill()
+
+    def _policy(self, slot: int) -> Arrays | None:
+        for update in self._seat.read(messages.POLICY, slot):
+            self._policies[slot] = update.arrays
+        return self._policies.get(slot)
+
+    def _recent_return(self, slot: int) -> float:
+        return self._progress[slot]["metrics"].get("return", -math.inf)
+
+    def _leader(self) -> int:
+        return max(self._slots, key=lambda slot: (self._recent_return(slot), self._progress[slot]["steps"]))
+
+    def _total_steps(self) -> int:
+        return sum(progress["steps"] for progress in self._progress)
+
+    def _emit(self, event: Event) -> None:
+        event = {**event, "total_steps": self._total_steps(), "seconds": round(time.monotonic() - self._began, 3)}
+        if event["type"] in ("progress", "evaluation"):
+            self._log.write(event)
+        self._listener(event)
+        registry.announce(event)
+
+    @contextmanager
+    def _catching_signals(self) -> Iterator[None]:
+        """A signal only sets a flag, so that it never lands in the middle of a write."""
+        in_main = threading.current_thread() is threading.main_thread()
+        numbers = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP] if in_main else []
+        numbers = [number for number in numbers if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN]
+        previous = {number: signal.signal(number, lambda n, _: setattr(self, "signal", n)) for number in numbers}
+        try:
+            yield
+        finally:
+            for number, handler in previous.items():
+                signal.signal(number, handler)

@@ -1,0 +1,62 @@
+"""The wrapper of an SB3 VecEnv."""
+
+from typing import Any
+
+import numpy as np
+from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper, VecMonitor
+from stable_baselines3.common.monitor import Monitor
+from stable_baselines3.common.vec_env import is_vecenv_wrapped
+
+from .base import Exploring, build_engine, env_class
+
+
+class VecDivideAndExplore(Exploring, VecEnvWrapper):
+    """`DivideAndExplore` for all envs at once, with one backend.
+
+    If `deferred`, steps return the env's part of the reward and the learner collects the bonus with
+    `engine.settle()` after each rollout.
+    """
+
+    def __init__(self, venv: VecEnv, backend: Any = "count", *, deferred: bool = False, **options: Any) -> None:
+        # SB3 reports the shaped reward wherever no monitor lies inside.
+        if not (is_vecenv_wrapped(venv, VecMonitor) or venv.env_is_wrapped(Monitor)[0]):
+            venv = VecMonitor(venv)
+        super().__init__(venv)
+        made_by = env_class(venv.get_attr("spec", 0)[0]) if venv.has_attr("spec") else None
+        self.engine = build_engine(
+            venv.observation_space, venv.action_space, venv.num_envs, made_by, backend, **options
+        )
+        self.deferred = deferred
+        self._actions: Any = None
+
+    def reset(self) -> Any:
+        observations = self.venv.reset()
+        self.engine.start(self.engine.view.batch(observations, self.num_envs))
+        return observations
+
+    def step_async(self, actions: np.ndarray) -> None:
+        self._actions = actions
+        self.venv.step_async(actions)
+
+    def step_wait(self) -> tuple[Any, np.ndarray, np.ndarray, list[dict[str, Any]]]:
+        observations, rewards, dones, infos = self.venv.step_wait()
+        engine, earned, ended = self.engine, rewards.tolist(), dones.nonzero()[0].tolist()
+        rows = engine.view.batch(observations, self.num_envs)
+        starts = rows[ended] if ended else None
+        for env in ended:
+            rows[env] = engine.view.one(infos[env]["terminal_observation"])
+        shaped = engine.extrinsic_weight * rewards
+        if self.deferred:
+            engine.record(self._actions, rows, earned, ended)
+        else:
+            bonus = engine.step(self._actions, rows, earned, ended)
+            shaped += bonus
+            for info, extrinsic, intrinsic in zip(infos, earned, bonus.tolist(), strict=True):
+                info["extrinsic_reward"], info["intrinsic_reward"] = extrinsic, intrinsic
+        if starts is not None:
+            engine.start(starts, np.array(ended))
+        return observations, shaped, dones, infos
+
+    def close(self) -> None:
+        self.engine.close()
+        self.venv.close()
