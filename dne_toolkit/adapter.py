@@ -1,5 +1,6 @@
 """What an env adapter is: the knowledge of one family of envs, kept out of learners and backends."""
 
+from collections.abc import Callable
 from typing import Any, ClassVar, Protocol
 
 import gymnasium as gym
@@ -19,6 +20,10 @@ class Pool(Protocol):
         """Observations, rewards, terminated, truncated."""
 
     def close(self) -> None: ...
+
+
+Engine = Callable[[Callable[[], gym.Env], int, int], Pool]
+"""Makes a pool from a function that makes the stock env, a number of envs, and a seed."""
 
 
 class EnvAdapter:
@@ -63,9 +68,6 @@ class EnvAdapter:
         """Preprocess one observation."""
         return observation
 
-    def fast_pool(self, spec: EnvSpec, settings: EnvSettings, envs: int, seed: int, threads: int) -> Pool | None:
-        """A faster engine for exactly this task, if there is one."""
+    def fast_engine(self, env: gym.Env, settings: EnvSettings) -> Engine | None:
+        """A faster engine for exactly this env, if there is one. It must honour `settings.fixed_seed`."""
         return None
-
-    def preload(self, spec: EnvSpec, settings: EnvSettings) -> None:
-        """Import what `fast_pool` needs, once, before the agents start."""

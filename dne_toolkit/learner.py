@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from pydantic import Field
 
 from . import settings as core
-from .encoding.layout import Layout
+from .encoding.senses import Senses
 
 if TYPE_CHECKING:
     from stable_baselines3.common.base_class import BaseAlgorithm
+    from stable_baselines3.common.callbacks import BaseCallback
     from stable_baselines3.common.vec_env import VecEnv
 
 
@@ -31,13 +32,16 @@ class Learner(ABC):
         """Envs that each agent steps together."""
         frames: int = Field(1, ge=1, le=64)
         """How many of the latest observations the policy sees."""
+        recall: bool = False
+        """Also show it what it did when it last saw this observation. Needs whole-number observations."""
 
     def __init__(self, settings: Any) -> None:
         self.settings = settings
 
     @abstractmethod
-    def build(self, env: "VecEnv", layout: Layout, seed: int | None, device: str) -> "BaseAlgorithm":
-        """`env` takes flat actions and gives rows: `settings.frames` of `layout`, oldest first."""
+    def build(self, env: "VecEnv", senses: Senses, seed: int | None, device: str) -> "BaseAlgorithm":
+        """`env` takes flat actions and gives rows: `senses.frames` of `senses.layout`, oldest first."""
 
-    def after_update(self, model: "BaseAlgorithm") -> None:  # noqa: B027
-        """Called between an update and the next rollout."""
+    def callbacks(self) -> list["BaseCallback"]:
+        """SB3 callbacks that the algorithm needs while it trains."""
+        return []

@@ -86,6 +86,11 @@ class NeuralBackend(Backend):
         )
         return np.concatenate(list(chunks))
 
+    def embed_steps(self, function: Any, batch: Transitions) -> list[np.ndarray]:
+        """`function` of each observation that began an episode, and of each next observation."""
+        rows = np.concatenate([batch.obs[batch.first], batch.next_obs])
+        return np.split(self.run(function, rows), [len(rows) - len(batch.env)])
+
     def score(self, batch: Transitions) -> np.ndarray:
         return self.run(self.novelty, batch.obs, batch.actions, batch.next_obs)
 

@@ -62,6 +62,8 @@ class RewardSettings(Settings):
     """Pay the bonus only on an episode's first visit to a state."""
     combine: Literal["product", "sum"] = "product"
     """How the score of the episodic backend joins that of the lifelong one."""
+    episodic_weight: float = Field(1.0, ge=0)
+    """In a sum, the weight of the episodic backend's score, whose mean is 1."""
     standardise: bool = True
     """Shift and scale the bonus to mean 0 and deviation 1. A positive bonus pays for never finishing."""
     decay: Literal["adaptive", "linear", "none"] = "adaptive"
@@ -109,7 +111,7 @@ class EnvSettings(Settings):
     fixed_seed: int | None = Field(None, ge=0)
     """Reset every episode with this seed, which fixes the layout."""
     fast: bool = True
-    """Train on a faster equivalent engine (envpool) where one is installed."""
+    """Train on a faster equivalent engine where there is one."""
 
 
 class TeamSettings(Settings):

@@ -60,6 +60,18 @@ class Hasher:
     def __call__(self, rows: np.ndarray) -> np.ndarray:
         return _hash(rows, self._layout.exact, self._reals(rows), self._bins, self._salt)
 
+    @property
+    def binned(self) -> int:
+        """The number of binned dimensions."""
+        return len(self._bins)
+
+    def cells(self, rows: np.ndarray) -> np.ndarray:
+        """(batch, layout.exact + binned): the whole numbers that a key stands for."""
+        if not self.binned:
+            return rows
+        positions = self._reals(rows)[:, -self._inputs :] @ self._bins[:, :-1].T + self._bins[:, -1]
+        return np.hstack([rows[:, : self._layout.exact], np.floor(positions)])
+
     def calibrate(self, rows: np.ndarray) -> None:
         """Fix the bins. Only the first call counts, as later ones would change the meaning of old keys."""
         if self._calibrated:

@@ -11,11 +11,15 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from ..adapter import Pool
 from ..encoding import trees
+from ..wrappers.sb3 import UNFINISHED
 from .stock import StockPool
 
 
 class BatchEnv(VecEnv):
     """Resets finished envs, and records episodes as SB3's Monitor does. The pool holds the seeds.
+
+    Envs that time out together would stay in step, and each rollout would show one phase of an episode.
+    So after the first such timeout, each env's next episode is cut at another point and left unrecorded.
 
     With no pool it has spaces only, which is enough to build a model.
     """
@@ -30,6 +34,8 @@ class BatchEnv(VecEnv):
         self._all = np.arange(envs)
         self._returns, self._lengths = np.zeros(envs), np.zeros(envs, int)
         self._began = time.time()
+        self._clock = 0
+        self._cuts: np.ndarray | None = None
 
     def reset(self) -> Any:
         self._returns[:] = self._lengths[:] = 0
@@ -43,18 +49,22 @@ class BatchEnv(VecEnv):
         self._returns += rewards
         self._lengths += 1
         infos = [info.copy() for info in self._stock.infos] if self._stock else [{} for _ in range(self.num_envs)]
-        dones = terminated | truncated
+        if self._cuts is None and self.num_envs > 1 and 2 * truncated.sum() > self.num_envs:
+            self._cuts = self._clock + 1 + self._all * int(self._lengths.max()) // self.num_envs
+        cut = (self._cuts == self._clock) & ~(terminated | truncated)
+        self._clock += 1
+        dones = terminated | truncated | cut
         ended = dones.nonzero()[0]
         for env in ended.tolist():
-            total, length = float(self._returns[env]), int(self._lengths[env])
-            self.recent.append((total, length))
-            infos[env] |= {
-                "episode": {"r": total, "l": length, "t": time.time() - self._began},
-                "terminal_observation": trees.take(observations, env),
-                "TimeLimit.truncated": not terminated[env],
-            }
+            infos[env] |= {"terminal_observation": trees.take(observations, env), "TimeLimit.truncated": not terminated[env]}
+            if cut[env]:
+                infos[env][UNFINISHED] = True
+            else:
+                total, length = float(self._returns[env]), int(self._lengths[env])
+                infos[env]["episode"] = {"r": total, "l": length, "t": time.time() - self._began}
+                self.recent.append((total, length))
+                self.episodes += 1
         if len(ended):
-            self.episodes += len(ended)
             self._returns[ended] = self._lengths[ended] = 0
             trees.put(observations, ended, self._pool.reset(ended))
         return observations, rewards.astype(np.float32), dones, infos

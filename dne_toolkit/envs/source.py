@@ -54,13 +54,18 @@ class EnvSource:
         self.settings, self.spec, self.adapter, self._factory = settings, spec, adapter, factory
         if factory is not None and settings.kwargs:
             raise InputError("env.kwargs go to gym.make, but the env comes from a factory; give them there")
-        env = _explained(self.make)
+        env = _explained(self._make_unseeded)
+        self._engine = adapter.fast_engine(env, settings) if settings.fast and not factory else None
         self.observation_space = adapter.observed_space(env.observation_space)
         self.action_space = env.action_space
         env.close()
 
     def make(self) -> gym.Env:
         """One stock env. Its observations have not been through `adapter.observe`."""
+        env = self._make_unseeded()
+        return env if self.settings.fixed_seed is None else _FixedSeed(env, self.settings.fixed_seed)
+
+    def _make_unseeded(self) -> gym.Env:
         if self._factory is not None:
             env, repeat = _made(self._factory), self.settings.repeat
         else:
@@ -71,21 +76,14 @@ class EnvSource:
         for wrapper in self.settings.wrappers:
             name = wrapper.name if ":" in wrapper.name else f"gymnasium.wrappers:{wrapper.name}"
             env = import_object(name, "wrapper", gym.Wrapper)(env, **wrapper.kwargs)
-        if repeat > 1:
-            env = _Repeat(env, repeat)
-        return env if self.settings.fixed_seed is None else _FixedSeed(env, self.settings.fixed_seed)
+        return _Repeat(env, repeat) if repeat > 1 else env
 
     def stock_pool(self, envs: int, seed: int) -> StockPool:
         return StockPool(self.make, self.adapter.observe, envs, seed)
 
-    def pool(self, envs: int, seed: int, threads: int = 1) -> Pool:
+    def pool(self, envs: int, seed: int) -> Pool:
         """The fastest engine for this env."""
-        fast = self.spec and self.adapter.fast_pool(self.spec, self.settings, envs, seed, threads)
-        return fast or self.stock_pool(envs, seed)
-
-    def preload(self) -> None:
-        if self.spec:
-            self.adapter.preload(self.spec, self.settings)
+        return self._engine(self.make, envs, seed) if self._engine else self.stock_pool(envs, seed)
 
 
 def _made(factory: Callable[[], gym.Env]) -> gym.Env:

@@ -3,19 +3,18 @@
 from typing import Any, Literal
 
 import gymnasium as gym
-import torch
 from pydantic import Field, JsonValue
 from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.utils import FloatSchedule
+from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.vec_env import VecEnv
 
-from ..encoding.layout import Layout
+from ..encoding.senses import Senses
 from ..errors import InputError, require
 from ..hookspecs import hookimpl
 from ..learner import Learner
 from ..nets.adam import FusedAdam
-from ..nets.encoder import observe
 from ..settings import Count, Fraction
+from .callbacks import Annealing, InputStatistics
 from .imitation import Imitation
 from .policy import PaperFeatures, RowFeatures, RowPolicy
 from .ppo import FastPPO
@@ -60,9 +59,9 @@ class _OnPolicy(Learner):
         sb3: dict[str, JsonValue] = Field(default_factory=dict)
         """Any other keyword arguments of the SB3 algorithm."""
 
-    def arguments(self, env: VecEnv, layout: Layout, seed: int | None, device: str) -> dict[str, Any]:
+    def arguments(self, env: VecEnv, senses: Senses, seed: int | None, device: str) -> dict[str, Any]:
         """The keyword arguments of SB3's constructor."""
-        s = self.settings
+        s, layout = self.settings, senses.layout
         rollout = s.n_steps * s.envs
         if rollout < 2 or rollout * s.frames * layout.size * layout.dtype.itemsize > _MAX_ROLLOUT_BYTES:
             raise InputError(
@@ -89,13 +88,10 @@ class _OnPolicy(Learner):
             "device": device,
         }
 
-    def after_update(self, model: Any) -> None:
-        # Not before the update, which must see the inputs as the rollout's policy saw them.
-        s, rows = self.settings, model.rollout_buffer.observations
-        observe(model.policy, torch.from_numpy(rows.reshape(-1, rows.shape[-1])).to(model.device), s.frames)
-        if s.anneal_updates:  # SB3's own schedules follow the step budget, not the updates
-            progress = min(model.num_timesteps / (s.n_steps * s.envs) / s.anneal_updates, 1)
-            model.lr_schedule = FloatSchedule(s.learning_rate * (1 - 0.9 * progress))
+    def callbacks(self) -> list[BaseCallback]:
+        s = self.settings
+        annealing = [Annealing(s.learning_rate, s.anneal_updates)] if s.anneal_updates else []
+        return [InputStatistics(s.frames), *annealing]
 
 
 class Ppo(_OnPolicy):
@@ -112,16 +108,16 @@ class Ppo(_OnPolicy):
         imitation_steps: Count = 10_000
         """How many steps of the latest wins are kept."""
 
-    def build(self, env: VecEnv, layout: Layout, seed: int | None, device: str) -> BaseAlgorithm:
+    def build(self, env: VecEnv, senses: Senses, seed: int | None, device: str) -> BaseAlgorithm:
         s = self.settings
         model = FastPPO(
             RowPolicy,
             scale_rewards=s.scale_rewards,
             imitation_weight=s.imitation,
-            **self.arguments(env, layout, seed, device),
+            **self.arguments(env, senses, seed, device),
         )
         if s.imitation:
-            model.imitation = Imitation(layout, s.frames, env.num_envs, s.gamma, s.imitation_steps)
+            model.imitation = Imitation(senses, env.num_envs, s.gamma, s.imitation_steps)
         return model
 
 
@@ -130,8 +126,8 @@ class RecurrentPpo(_OnPolicy):
 
     name = "recurrent-ppo"
 
-    def build(self, env: VecEnv, layout: Layout, seed: int | None, device: str) -> BaseAlgorithm:
-        arguments = self.arguments(env, layout, seed, device)
+    def build(self, env: VecEnv, senses: Senses, seed: int | None, device: str) -> BaseAlgorithm:
+        arguments = self.arguments(env, senses, seed, device)
         arguments["policy_kwargs"].setdefault("lstm_hidden_size", self.settings.width)
         return require("sb3_contrib", "contrib", self.name).RecurrentPPO("MlpLstmPolicy", **arguments)
 
@@ -142,10 +138,10 @@ class MaskablePpo(_OnPolicy):
     name = "maskable-ppo"
     needs_masks = True
 
-    def build(self, env: VecEnv, layout: Layout, seed: int | None, device: str) -> BaseAlgorithm:
+    def build(self, env: VecEnv, senses: Senses, seed: int | None, device: str) -> BaseAlgorithm:
         if isinstance(env.action_space, gym.spaces.Box):
             raise InputError("maskable-ppo needs discrete actions, but the env's are a Box. Use the learner ppo")
-        arguments = self.arguments(env, layout, seed, device)
+        arguments = self.arguments(env, senses, seed, device)
         return require("sb3_contrib", "contrib", self.name).MaskablePPO("MlpPolicy", **arguments)
 
 

@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..encoding.hashing import Hasher
-from ..encoding.layout import Layout
-from .rows import stack_episode
+from ..encoding.senses import Senses
 
 _MAX_BYTES = 1 << 27  # for the unfinished episodes, and again for the won ones
 
@@ -40,15 +39,15 @@ def erase_loops(keys: np.ndarray) -> list[int]:
 class Imitation:
     """Finds wins in rollouts, and keeps the latest `capacity` steps of them."""
 
-    def __init__(self, layout: Layout, frames: int, envs: int, gamma: float, capacity: int) -> None:
+    def __init__(self, senses: Senses, envs: int, gamma: float, capacity: int) -> None:
         self.found: list[Demonstration] = []
         """The wins of the latest rollout."""
-        self._size, self._frames, self._gamma = layout.size, frames, gamma
+        self._senses, self._gamma, layout = senses, gamma, senses.observed
         # Only equal observations close a loop; nearly equal ones may be a step of progress.
         self._hasher = Hasher(layout) if layout.exact == layout.size else None
         self._rollouts: deque[tuple[np.ndarray, np.ndarray, np.ndarray]] = deque()
         self._starts = np.zeros(envs, int)  # where each env's episode began, counted from the oldest rollout
-        self._capacity = min(capacity, _MAX_BYTES // (frames * layout.size * layout.dtype.itemsize))
+        self._capacity = min(capacity, _MAX_BYTES // senses.blank(1).seen.nbytes)
         self._kept: Demonstration | None = None
         self._added = 0
 
@@ -57,7 +56,7 @@ class Imitation:
 
     def watch(self, rows: np.ndarray, actions: np.ndarray, rewards: np.ndarray, dones: np.ndarray) -> None:
         """Take in a rollout of (steps, envs, ...) arrays. `rewards` are the env's own."""
-        steps, newest = len(rows), rows[:, :, -self._size :].copy()
+        steps, newest = len(rows), rows[:, :, -self._senses.observed.size :].copy()
         offset = steps * len(self._rollouts)
         self._rollouts.append((newest, actions.copy(), rewards.copy()))
         self.found = []
@@ -93,5 +92,5 @@ class Imitation:
             kept = erase_loops(self._hasher(rows))
             rows, actions = rows[kept], actions[kept]
         returns = rewards[-1] * self._gamma ** np.arange(len(rows) - 1, -1, -1, dtype=np.float32)
-        self.found.append(Demonstration(stack_episode(rows, self._frames), actions, returns))
+        self.found.append(Demonstration(self._senses.replay(rows, actions), actions, returns))
         self.add(self.found[-1])

@@ -1,54 +1,35 @@
-"""What a learner sees of any env: flat actions, and the latest observations as one row."""
+"""Any VecEnv as a learner needs it: flat actions in, the rows of its senses out."""
 
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 
-from ..encoding.actions import Actions
-from ..encoding.layout import Layout
-
-
-def row_space(layout: Layout, frames: int) -> gym.spaces.Box:
-    low, high = (0, 255) if layout.dtype == np.uint8 else (-np.inf, np.inf)
-    return gym.spaces.Box(low, high, (frames * layout.size,), layout.dtype.type)
-
-
-def push(history: np.ndarray, rows: np.ndarray, first: Any = None) -> np.ndarray:
-    """(envs, frames * size) with `rows` as the newest frame. Where `first`, the older frames are zeros."""
-    size = rows.shape[1]
-    if history.shape[1] == size:
-        return rows
-    history = np.concatenate([history[:, size:], rows], axis=1)
-    if first is not None:
-        history[first, :-size] = 0
-    return history
-
-
-def stack_episode(rows: np.ndarray, frames: int) -> np.ndarray:
-    """What `push` gives at each step of one episode, (steps, frames * size)."""
-    padded = np.concatenate([np.zeros((frames - 1, rows.shape[1]), rows.dtype), rows])
-    return np.concatenate([padded[i : i + len(rows)] for i in range(frames)], axis=1)
+from ..encoding.senses import Memory, Senses
 
 
 class VecRows(VecEnvWrapper):
-    def __init__(self, venv: VecEnv, layout: Layout, actions: Actions, frames: int) -> None:
-        super().__init__(venv, row_space(layout, frames), actions.space)
-        self._layout, self._codec = layout, actions
-        self._history = np.zeros((venv.num_envs, frames * layout.size), layout.dtype)
+    def __init__(self, venv: VecEnv, senses: Senses) -> None:
+        super().__init__(venv, senses.space, senses.actions.space)
+        self._senses, self._memory = senses, senses.blank(venv.num_envs)
+        self._taken = np.zeros(venv.num_envs)
 
     def reset(self) -> np.ndarray:
-        self._history = push(self._history, self._layout.rows(self.venv.reset(), self.num_envs), slice(None))
-        return self._history
+        return self._perceive(self.venv.reset(), np.ones(self.num_envs, bool))
 
     def step_async(self, actions: np.ndarray) -> None:
-        self.venv.step_async(self._codec.for_env(actions))
+        self._taken = actions
+        self.venv.step_async(self._senses.actions.for_env(actions))
 
     def step_wait(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[dict[str, Any]]]:
         observations, rewards, dones, infos = self.venv.step_wait()
         for env in dones.nonzero()[0].tolist():
-            last = self._layout.rows(infos[env]["terminal_observation"], 1)
-            infos[env]["terminal_observation"] = push(self._history[env : env + 1], last)[0]
-        self._history = push(self._history, self._layout.rows(observations, self.num_envs), dones)
-        return self._history, rewards, dones, infos
+            one, last = slice(env, env + 1), self._senses.observed.rows(infos[env]["terminal_observation"], 1)
+            memory = Memory(*(part[one] for part in self._memory))
+            infos[env]["terminal_observation"] = self._senses.perceive(memory, last, self._taken[one], ~dones[one]).seen[0]
+        return self._perceive(observations, dones), rewards, dones, infos
+
+    def _perceive(self, observations: Any, first: np.ndarray) -> np.ndarray:
+        rows = self._senses.observed.rows(observations, self.num_envs)
+        self._memory = self._senses.perceive(self._memory, rows, self._taken, first)
+        return self._memory.seen

@@ -137,9 +137,6 @@ class RewardEngine:
         if not self._batches:
             return None
         batch = Transitions.join(self._batches)
-        if self.steps == len(batch.env):  # nothing has a scale yet, so the first rollout teaches before it pays
-            self._update_backends(batch)
-            return self._learn(batch, self._score(batch), update=False).reshape(-1, len(self._envs))
         return self._learn(batch, self._score(batch)).reshape(-1, len(self._envs))
 
     def rescore(self, obs: Any, flat_actions: np.ndarray, next_obs: Any) -> np.ndarray:
@@ -199,7 +196,7 @@ class RewardEngine:
         if self._episodic:
             episodic = self._episodic.raw(batch)
             other = self._episodic.normalised(episodic)
-            final = final * other if self.settings.combine == "product" else final + other
+            final = final * other if self.settings.combine == "product" else final + self.settings.episodic_weight * other
         if self.settings.mask:
             final = final * (self._visits.count(batch) == 1)
         return _Scores(own, lifelong, episodic, final)
@@ -209,32 +206,34 @@ class RewardEngine:
             return standardise(scores, moments.mean, moments.deviation, self.weight)
         return self.weight * scores
 
-    def _learn(self, batch: Transitions, scores: _Scores, update: bool = True) -> np.ndarray:
+    def _learn(self, batch: Transitions, scores: _Scores) -> np.ndarray:
         """Update everything from the recorded steps, and return their bonus under the new statistics."""
         assert self.novelty
         rewards = np.array(self._rewards)
         self._batches, self._rewards, self._scores = [], [], []
-        fresh = [s for s in self._scorers().values() if s.backend.normalise and not s.moments.count]
+        first = not self._final.count
+        if first:  # scores from before any bins or input statistics existed say nothing of later ones
+            self._update_backends(batch)
+            for scorer in self._scorers().values():
+                scorer.moments.update(scorer.raw(batch))
+            scores = self._score(batch)
         self.novelty.own.moments.update(scores.own)
         if self._episodic:
             self._episodic.moments.update(scores.episodic)
-        # The first scores had no mean to be divided by. Left as they are, they would skew the statistics.
-        unit = math.prod(scorer.moments.mean or 1.0 for scorer in fresh)
-        final = scores.final / unit
-        self._lifelong.update(scores.lifelong / unit)
-        self._final.update(final)
+        self._lifelong.update(scores.lifelong)
+        self._final.update(scores.final)
         self._size.update(rewards)
         self._reweigh()
-        if update:
+        if not first:
             self._update_backends(batch)
-        bonus = self._weigh(final, self._final)
+        bonus = self._weigh(scores.final, self._final)
         size, earned = float(np.abs(bonus).mean()), abs(self.extrinsic_weight) * float(np.abs(rewards).mean())
         self.metrics |= {
             "bonus/score": float(scores.own.mean()),
             "bonus/weight": self.weight,
             "bonus/size": size,
             "bonus/share": size / (size + earned) if size else 0.0,
-            "bonus/paid_steps": float((final != 0).mean()),
+            "bonus/paid_steps": float((scores.final != 0).mean()),
             "bonus/peers": len(self.novelty.peers),
         }
         if self.steps >= self._next_sync:

@@ -17,7 +17,7 @@ PAPER: Config = {
     "learner": {
         "envs": 1, "n_steps": 2048, "n_epochs": 4, "batch_size": 256, "learning_rate": 3e-4,
         "anneal_updates": 10_000, "gamma": 0.99, "gae_lambda": 0.95, "max_grad_norm": 1.0,
-        "network": "paper", "shared": True, "scale_rewards": False, "imitation": 0.0,
+        "network": "paper", "shared": True, "scale_rewards": False, "imitation": 0.0, "recall": False, "ent_coef": 0.01,
     },
     "team": {"share_wins": False, "merge": False},
 }  # fmt: skip
@@ -38,7 +38,7 @@ def for_spaces(layout: Layout, actions: Actions) -> Config:
     if layout.images:  # envs and networks are slow, so few envs do
         learner = {"envs": 8, "n_steps": 128, "batch_size": 256, "n_epochs": 3}
     elif layout.exact == layout.size:
-        learner = {"envs": 128, "n_steps": 32, "batch_size": 1024, "n_epochs": 3}
+        learner = {"envs": 128, "n_steps": 32, "batch_size": 1024, "n_epochs": 3, "ent_coef": 0.02, "recall": True}
     else:
         learner = {"envs": 32, "n_steps": 64, "batch_size": 256, "n_epochs": 4, "width": 64, "shared": False}
     if actions.kind == "box":

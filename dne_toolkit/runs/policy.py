@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -18,9 +19,10 @@ from .. import registry
 from ..adapter import EnvAdapter
 from ..encoding.actions import Actions
 from ..encoding.layout import Layout, Leaf
+from ..encoding.senses import Memory, Senses
 from ..envs.batch import BatchEnv
 from ..errors import DneError, InputError
-from ..learners.rows import VecRows, push, row_space
+from ..learners.rows import VecRows
 from ..nets.state import from_arrays
 from ..registry import Choice
 from .directory import RunDirectory
@@ -57,9 +59,9 @@ class Blueprint:
         layout = Layout([Leaf(**leaf) for leaf in stored["observation"]])
         return cls(choice, layout, Actions(**stored["actions"]), adapter, stored["repeat"])
 
-    @property
-    def frames(self) -> int:
-        return self.learner.settings.frames
+    @cached_property
+    def senses(self) -> Senses:
+        return Senses(self.layout, self.actions, self.learner.settings.frames, self.learner.settings.recall)
 
     def fits(self, observation_space: gym.Space, action_space: gym.Space) -> bool:
         def shapes(layout: Layout) -> list[tuple[str, list[int]]]:
@@ -69,16 +71,16 @@ class Blueprint:
 
     def rows(self, venv: VecEnv) -> VecRows:
         """`venv`, whose observations have been through the adapter, as the model sees it."""
-        return VecRows(venv, self.layout, self.actions, self.frames)
+        return VecRows(venv, self.senses)
 
     def build(self, env: VecEnv | None, seed: int | None, device: str) -> BaseAlgorithm:
         if env is None:
             envs = self.learner.settings.envs
-            env = BatchEnv(None, envs, row_space(self.layout, self.frames), self.actions.space)
+            env = BatchEnv(None, envs, self.senses.space, self.actions.space)
         try:
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "You have specified a mini-batch size")
-                return self.learner.cls(self.learner.settings).build(env, self.layout, seed, device)
+                return self.learner.cls(self.learner.settings).build(env, self.senses, seed, device)
         except (TypeError, AssertionError) as error:  # how SB3 refuses arguments
             raise InputError(f"the learner {self.learner.name!r} refused its settings: {error}") from error
 
@@ -86,13 +88,14 @@ class Blueprint:
 class State(NamedTuple):
     """What a policy remembers within an episode, for each env."""
 
-    history: np.ndarray
-    memory: tuple[np.ndarray, ...] | None = None  # a recurrent network's, (layers, envs, units)
-    action: Any = None
-    held: int = 0  # further calls for which `action` stands
+    memory: Memory
+    actions: np.ndarray  # the last ones, flat
+    hidden: tuple[np.ndarray, ...] | None = None  # a recurrent network's, (layers, envs, units)
+    held: int = 0  # further calls for which the actions stand
 
     def of(self, envs: np.ndarray) -> "State":
-        return State(self.history[envs], self.memory and tuple(part[:, envs] for part in self.memory))
+        hidden = self.hidden and tuple(part[:, envs] for part in self.hidden)
+        return State(Memory(*(part[envs] for part in self.memory)), self.actions[envs], hidden)
 
 
 class Policy:
@@ -115,22 +118,22 @@ class Policy:
         if episode_start is not None and np.any(episode_start):
             state = None
         if state is not None and state.held:  # it was trained with each action repeated
-            return state.action, state._replace(held=state.held - 1)
-        rows = self.blueprint.layout.rows(self.blueprint.adapter.observe(observation), 1)
-        actions, state = self.act(rows, state, deterministic, action_masks)
-        action = actions[0].item() if self.blueprint.actions.kind == "discrete" else actions[0]
-        return action, state._replace(action=action, held=self.blueprint.repeat - 1)
+            state = state._replace(held=state.held - 1)
+        else:
+            rows = self.blueprint.layout.rows(self.blueprint.adapter.observe(observation), 1)
+            state = self.act(rows, state, deterministic, action_masks)._replace(held=self.blueprint.repeat - 1)
+        action = self.blueprint.actions.for_env(state.actions)[0]
+        return action.item() if self.blueprint.actions.kind == "discrete" else action, state
 
     def act(
         self, rows: np.ndarray, state: State | None, deterministic: bool, action_masks: np.ndarray | None = None
-    ) -> tuple[np.ndarray, State]:
-        """The env's actions for a batch of rows. With no `state`, every env is at its episode's start."""
-        if state is None:
-            state = State(np.zeros((len(rows), self.blueprint.frames * rows.shape[1]), rows.dtype))
-        history = push(state.history, rows)
+    ) -> State:
+        """Choose flat actions for a batch of rows. With no `state`, every env is at its episode's start."""
+        senses, first = self.blueprint.senses, np.full(len(rows), state is None)
+        state = state or State(senses.blank(len(rows)), np.zeros(len(rows)))
+        memory = senses.perceive(state.memory, rows, state.actions, first)
         masks: dict[str, Any] = {} if action_masks is None else {"action_masks": action_masks}
-        actions, memory = self.model.predict(history, state.memory, deterministic=deterministic, **masks)
-        return self.blueprint.actions.for_env(actions), State(history, memory)
+        return State(memory, *self.model.predict(memory.seen, state.hidden, deterministic=deterministic, **masks))
 
 
 @contextmanager

@@ -60,7 +60,7 @@ class Job:
         together = settings.agents > 1 and not settings.team.independent
         merge = together and settings.team.merge
         source = plan.source
-        pool = source.pool(envs, seed, self.threads)
+        pool = source.pool(envs, seed)
         with closing(BatchEnv(pool, envs, source.observation_space, source.action_space)) as batch:
             engine = plan.engine(seat if together else None, seed)
             wrapped = VecDivideAndExplore(batch, engine, deferred=blueprint.learner.cls.settles_bonus)
@@ -73,9 +73,9 @@ class Job:
                 exchanges.append(SharedWins(seat, imitation))
             budget = max(settings.steps // settings.agents // envs, 1) * envs
             learner = blueprint.learner.cls(blueprint.learner.settings)
-            member = _Member(seat, batch, engine, learner, exchanges, budget, stop)
+            member = _Member(seat, batch, engine, exchanges, budget, stop)
             others = [copy.copy(given) if isinstance(given, BaseCallback) else given() for given in plan.callbacks]
-            model.learn(budget, [member, *others], log_interval=None)  # type: ignore[arg-type]
+            model.learn(budget, [*learner.callbacks(), member, *others], log_interval=None)  # type: ignore[arg-type]
 
 
 class _Member(BaseCallback):
@@ -86,13 +86,12 @@ class _Member(BaseCallback):
         seat: Seat,
         batch: BatchEnv,
         engine: RewardEngine,
-        learner: Any,
         exchanges: list[Any],
         budget: int,
         stop: threading.Event,
     ) -> None:
         super().__init__()
-        self._seat, self._batch, self._engine, self._learner = seat, batch, engine, learner
+        self._seat, self._batch, self._engine = seat, batch, engine
         self._exchanges, self._budget, self._stop = exchanges, budget, stop
         self._updated, self._reported = False, -math.inf
 
@@ -102,7 +101,6 @@ class _Member(BaseCallback):
     def _on_rollout_start(self) -> None:
         if self._updated:
             self._check_policy()
-            self._learner.after_update(self.model)
             for exchange in self._exchanges:
                 exchange.exchange()
         self._updated = False

@@ -55,8 +55,8 @@ def play(
         masks = None
         if policy.blueprint.learner.cls.needs_masks:
             masks = np.array([pool.envs[i].get_wrapper_attr("action_masks")() for i in ids])  # type: ignore[attr-defined]
-        actions, state = policy.act(rows, state, settings.deterministic, masks)
-        observations, rewards, terminated, truncated = pool.step(actions, ids)
+        state = policy.act(rows, state, settings.deterministic, masks)
+        observations, rewards, terminated, truncated = pool.step(policy.blueprint.actions.for_env(state.actions), ids)
         returns[ids] += rewards
         lengths[ids] += 1
         rows, going = layout.rows(observations, len(ids)), ~(terminated | truncated)

@@ -94,7 +94,6 @@ class Supervisor:
         share = max(defaults.cores() // settings.agents, 1)
         # Small matrices gain nothing from more threads; convolutions do.
         threads = settings.team.threads or (share if self._plan.blueprint.layout.images else 1)
-        self._plan.source.preload()
         fork = can_fork(settings.device, threads)
         for slot in self._slots:
             self._agents.append(AgentProcess(Job(self._plan, board, slot, threads), fork))

@@ -9,6 +9,9 @@ from stable_baselines3.common.vec_env import is_vecenv_wrapped
 
 from .base import Exploring, build_engine, env_class
 
+UNFINISHED = "unfinished"
+"""An info key: the episode was cut early, so its return says nothing of the policy."""
+
 
 class VecDivideAndExplore(Exploring, VecEnvWrapper):
     """`DivideAndExplore` for all envs at once, with one backend.
@@ -45,11 +48,12 @@ class VecDivideAndExplore(Exploring, VecEnvWrapper):
         starts = rows[ended] if ended else None
         for env in ended:
             rows[env] = engine.view.one(infos[env]["terminal_observation"])
+        finished = [env for env in ended if UNFINISHED not in infos[env]]
         shaped = engine.extrinsic_weight * rewards
         if self.deferred:
-            engine.record(self._actions, rows, earned, ended)
+            engine.record(self._actions, rows, earned, finished)
         else:
-            bonus = engine.step(self._actions, rows, earned, ended)
+            bonus = engine.step(self._actions, rows, earned, finished)
             shaped += bonus
             for info, extrinsic, intrinsic in zip(infos, earned, bonus.tolist(), strict=True):
                 info["extrinsic_reward"], info["intrinsic_reward"] = extrinsic, intrinsic

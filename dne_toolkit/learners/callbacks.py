@@ -1,0 +1,46 @@
+"""What PPO's kinds do between updates."""
+
+from typing import Any
+
+import torch
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.utils import FloatSchedule
+
+from ..nets.encoder import observe
+
+
+class InputStatistics(BaseCallback):
+    """Shows each rollout to the policy's input normalisers, after the update that must see it unchanged."""
+
+    model: Any
+
+    def __init__(self, frames: int) -> None:
+        super().__init__()
+        self._frames = frames
+        self._rows: torch.Tensor | None = None
+
+    def _on_rollout_end(self) -> None:
+        rows = self.model.rollout_buffer.observations
+        self._rows = torch.from_numpy(rows.reshape(-1, rows.shape[-1]))
+
+    def _on_rollout_start(self) -> None:
+        if self._rows is not None:
+            observe(self.model.policy, self._rows.to(self.model.device), self._frames)
+
+    def _on_step(self) -> bool:
+        return True
+
+
+class Annealing(BaseCallback):
+    """Lowers the learning rate to a tenth over `updates`. SB3's own schedules follow the step budget."""
+
+    def __init__(self, learning_rate: float, updates: int) -> None:
+        super().__init__()
+        self._learning_rate, self._updates, self._done = learning_rate, updates, 0
+
+    def _on_rollout_end(self) -> None:
+        self.model.lr_schedule = FloatSchedule(self._learning_rate * (1 - 0.9 * min(self._done / self._updates, 1)))
+        self._done += 1
+
+    def _on_step(self) -> bool:
+        return True
