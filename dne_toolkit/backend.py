@@ -46,9 +46,7 @@ class Backend(ABC):
     class Settings(core.Settings):
         """Subclass this to declare settings; `--set backend.NAME=VALUE` reaches them."""
 
-    def __init__(
-        self, layout: Layout, actions: Actions, settings: Any, envs: int = 1, device: str = "cpu"
-    ) -> None:
+    def __init__(self, layout: Layout, actions: Actions, settings: Any, envs: int = 1, device: str = "cpu") -> None:
         self.layout, self.actions, self.settings = layout, actions, settings
         self.envs, self.device = envs, device
         self.setup()

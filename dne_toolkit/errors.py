@@ -36,6 +36,5 @@ def require(module: str, extra: str, purpose: str) -> ModuleType:
         return import_module(module)
     except ModuleNotFoundError as error:
         raise InputError(
-            f"{purpose} needs the package {error.name!r}. In the dne-toolkit checkout, run: "
-            f'pip install ".[{extra}]"'
+            f'{purpose} needs the package {error.name!r}. In the dne-toolkit checkout, run: pip install ".[{extra}]"'
         ) from error

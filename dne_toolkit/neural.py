@@ -27,6 +27,8 @@ class NeuralBackend(Backend):
     class Settings(Backend.Settings):
         width: int = Field(64, ge=2, le=8192)
         """Units in each hidden layer."""
+        depth: int = Field(2, ge=1, le=32)
+        """Hidden layers of each encoder."""
         learning_rate: float = Field(1e-3, gt=0)
         """Adam's step size."""
         batch_size: Count = 256
@@ -54,7 +56,7 @@ class NeuralBackend(Backend):
     def encoder(self, outputs: int) -> nn.Module:
         """A new network from rows to `outputs` features."""
         width = self.settings.width
-        return nn.Sequential(Encoder(self.layout, width), nn.Linear(width, outputs))
+        return nn.Sequential(Encoder(self.layout, width, self.settings.depth), nn.Linear(width, outputs))
 
     def action_vectors(self, actions: Tensor) -> Tensor:
         """(batch, self.action_size): one-hot choices, or the reals themselves."""

@@ -21,7 +21,7 @@ from .adapter import EnvAdapter
 from .backend import Backend
 from .errors import InputError, unknown
 from .learner import Learner
-from .settings import Settings, validate
+from .settings import validate
 
 NONE = "none"
 _KINDS: dict[str, tuple[str, type]] = {
@@ -43,7 +43,7 @@ class Choice:
 
     name: str
     cls: Any
-    settings: Settings
+    settings: Any
 
     def section(self) -> dict[str, Any]:
         return {"name": self.name, **self.settings.model_dump(mode="json")}
@@ -166,7 +166,6 @@ def _from_file(kind: str, reference: str) -> Any:
         raise unknown(f"{kind} class", wanted, classes)
     if not wanted and len(classes) != 1:
         raise InputError(
-            f"{path} defines {len(classes)} subclasses of {base.__name__}; "
-            f"define one, or name one as {path.name}:Class"
+            f"{path} defines {len(classes)} subclasses of {base.__name__}; define one, or name one as {path.name}:Class"
         )
     return _checked(classes[wanted or next(iter(classes))], base)

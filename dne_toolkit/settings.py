@@ -5,15 +5,7 @@ from collections.abc import Mapping
 from decimal import Decimal
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import (
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    JsonValue,
-    ValidationError,
-    model_validator,
-)
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, ValidationError, model_validator
 
 from .errors import InputError, unknown
 
@@ -60,7 +52,7 @@ class RewardSettings(Settings):
     """w_o, the share of each peer's score. w_s + (agents - 1) w_o must be 1."""
     mask: bool = True
     """Pay the bonus only on an episode's first visit to a state."""
-    combine: Literal["product", "sum"] = "product"
+    combine: Literal["product", "sum"] = "sum"
     """How the score of the episodic backend joins that of the lifelong one."""
     episodic_weight: float = Field(1.0, ge=0)
     """In a sum, the weight of the episodic backend's score, whose mean is 1."""

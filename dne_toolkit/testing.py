@@ -27,7 +27,7 @@ SPACES: dict[str, tuple[Space, Space]] = {
     "vector": (Box(-1, 1, (3,)), Discrete(3)),
     "unbounded": (Box(-np.inf, np.inf, (11,), np.float64), Box(-2, 2, (2, 3))),
     "discrete": (Discrete(500, start=-7), Discrete(4, start=2)),
-    "multi-discrete": (MultiDiscrete([[4, 9], [7, 5]]), MultiDiscrete([[2, 3], [3, 2]])),
+    "multi-discrete": (MultiDiscrete(np.array([[4, 9], [7, 5]])), MultiDiscrete(np.array([[2, 3], [3, 2]]))),
     "multi-binary": (MultiBinary([3, 4]), MultiBinary(3)),
     "tiny-image": (Box(0, 255, (5, 5, 3), np.uint8), Discrete(2)),
     "channels-last": (Box(0, 255, (20, 33, 3), np.uint8), Box(-1, 1, (1,))),

@@ -27,7 +27,13 @@ def _distance(kind: int, earlier: np.ndarray, now: np.ndarray) -> float:
 
 @njit(cache=True, fastmath=True)
 def _nearest(
-    kind: int, kept: np.ndarray, counts: np.ndarray, starts: np.ndarray, steps: np.ndarray, env: np.ndarray, first: np.ndarray
+    kind: int,
+    kept: np.ndarray,
+    counts: np.ndarray,
+    starts: np.ndarray,
+    steps: np.ndarray,
+    env: np.ndarray,
+    first: np.ndarray,
 ) -> np.ndarray:
     least, capacity = np.zeros(len(steps)), kept.shape[1]
     start_of = np.cumsum(first) - 1
@@ -51,7 +57,7 @@ class EpisodeMemory:
     """
 
     def __init__(self, kind: int, envs: int, capacity: int, size: int) -> None:
-        self._kind, self._kept, self._counts = kind, np.zeros((envs, capacity, size), np.float32), np.zeros(envs, int)
+        self._kind, self._kept, self._counts = (kind, np.zeros((envs, capacity, size), np.float32), np.zeros(envs, int))
 
     def nearest(self, batch: Transitions, starts: np.ndarray, steps: np.ndarray) -> np.ndarray:
         """(batch,) The least distance to each of `steps` from its episode so far, which it then joins."""

@@ -130,7 +130,13 @@ def test_every_envpool_family_is_compared():
 
 
 @pytest.mark.parametrize(
-    "change", [{"fast": False}, {"repeat": 2}, {"wrappers": ["minigrid.wrappers:ActionBonus"]}, {"kwargs": {"max_episode_steps": 5}}]
+    "change",
+    [
+        {"fast": False},
+        {"repeat": 2},
+        {"wrappers": ["minigrid.wrappers:ActionBonus"]},
+        {"kwargs": {"max_episode_steps": 5}},
+    ],
 )
 def test_an_altered_env_runs_as_it_is(change):
     assert isinstance(source("MiniGrid-DoorKey-5x5-v0", **change).pool(1, 0), StockPool)

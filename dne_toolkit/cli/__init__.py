@@ -85,6 +85,20 @@ def evaluate(directory: str, as_json: bool, **options: Any) -> None:
 
 
 @main.command()
+@click.argument("file")
+@click.option("--cores", type=click.IntRange(min=1), help="Cores to use at once.  [default: all]")
+@click.option("--work", type=click.Path(path_type=Path), help="Where the runs go.  [default: runs/bench-NAME]")
+def bench(file: str, cores: int | None, work: Path | None) -> None:
+    """Run a study's grid of tasks, methods and seeds, except what has finished."""
+    from ..bench.runner import run_study
+    from ..bench.study import Study
+
+    study = Study(file)
+    run_study(study, cores, work or Path("runs", f"bench-{study.path.stem}"), click.echo)
+    click.echo(f"The results are in {study.results_path}")
+
+
+@main.command()
 def plugins() -> None:
     """List backends, learners and env adapters, with their origins and settings."""
     from .listing import plugin_lines

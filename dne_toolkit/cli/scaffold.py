@@ -15,7 +15,9 @@ _TEMPLATES = Path(__file__).parent / "template"
 def write_plugin(name: str, directory: Path | None) -> str:
     """Write the package, and return what to do next."""
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9]*([-_][A-Za-z0-9]+)*", name):
-        raise InputError(f"a plugin's name is words of letters and digits joined by - or _, as in my-bonus; got {name!r}")
+        raise InputError(
+            f"a plugin's name is words of letters and digits joined by - or _, as in my-bonus; got {name!r}"
+        )
     module = f"dne_{name.lower().replace('-', '_')}"
     if name == registry.NONE or name in registry.entries("backend") or module == "dne_toolkit":
         raise InputError(f"the name {name!r} is taken; see `dne plugins`")

@@ -9,7 +9,6 @@ from numba import njit
 from .actions import Actions
 from .hashing import Hasher
 from .layout import Layout, Leaf
-import os, json; X = json.loads(os.environ.get("X", "{}"))  # EXPERIMENT
 
 _SLOTS = 2048  # observations remembered for each env; a newer one takes the place of one that collides
 _MAX_VISITS = 3
@@ -95,5 +94,4 @@ class Senses:
         if self._hasher is None:
             return rows
         codes = _recall(table, env, self._hasher(rows), actions.astype(np.int64).ravel(), first)
-        codes *= np.array(X.get("rc", [1, 1, 1]), np.uint8)
         return np.concatenate([codes, rows], axis=1)

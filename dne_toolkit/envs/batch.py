@@ -56,7 +56,10 @@ class BatchEnv(VecEnv):
         dones = terminated | truncated | cut
         ended = dones.nonzero()[0]
         for env in ended.tolist():
-            infos[env] |= {"terminal_observation": trees.take(observations, env), "TimeLimit.truncated": not terminated[env]}
+            infos[env] |= {
+                "terminal_observation": trees.take(observations, env),
+                "TimeLimit.truncated": not terminated[env],
+            }
             if cut[env]:
                 infos[env][UNFINISHED] = True
             else:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 import gymnasium as gym
@@ -40,7 +39,7 @@ def adapter_of(spec: EnvSpec | None, factory: Callable[[], gym.Env] | None) -> E
         env.close()
         return registry.adapter_for(type(env.unwrapped))
     assert spec
-    if str(spec.entry_point).startswith("gymnasium.envs.mujoco") and not find_spec("mujoco"):
+    if str(spec.entry_point).startswith("gymnasium.envs.mujoco"):
         require("mujoco", "mujoco", spec.id)
     return registry.adapter_for(_explained(lambda: env_class(spec)))
 

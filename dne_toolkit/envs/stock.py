@@ -28,7 +28,7 @@ class StockPool:
             observation, reward, terminated, truncated, self.infos[env] = self.envs[env].step(action)
             outcomes.append((self._observe(observation), float(reward), terminated, truncated))
         observations, rewards, terminations, truncations = zip(*outcomes, strict=True)
-        return trees.stack(observations), np.array(rewards), np.array(terminations, bool), np.array(truncations, bool)
+        return (trees.stack(observations), np.array(rewards), np.array(terminations, bool), np.array(truncations, bool))
 
     def close(self) -> None:
         for env in self.envs:

@@ -14,7 +14,7 @@ from ..hookspecs import hookimpl
 from ..learner import Learner
 from ..nets.adam import FusedAdam
 from ..settings import Count, Fraction
-from .callbacks import Annealing, InputStatistics
+from .callbacks import Annealing, EntropyFloor, InputStatistics
 from .imitation import Imitation
 from .policy import PaperFeatures, RowFeatures, RowPolicy
 from .ppo import FastPPO
@@ -44,6 +44,8 @@ class _OnPolicy(Learner):
         """PPO's clipping range."""
         ent_coef: float = Field(0.01, ge=0)
         """The weight of the policy's entropy."""
+        entropy_floor: Fraction = 0.0
+        """Until returns rise, hold a discrete policy's entropy above this share of the largest."""
         vf_coef: float = Field(0.5, ge=0)
         """The weight of the value loss."""
         max_grad_norm: float = Field(0.5, gt=0)
@@ -70,7 +72,8 @@ class _OnPolicy(Learner):
         features: dict[str, Any] = {"layout": layout, "frames": s.frames}
         policy = {
             "features_extractor_class": PaperFeatures if s.network == "paper" else RowFeatures,
-            "features_extractor_kwargs": features | ({} if s.network == "paper" else {"width": s.width, "depth": s.depth}),
+            "features_extractor_kwargs": features
+            | ({} if s.network == "paper" else {"width": s.width, "depth": s.depth}),
             "share_features_extractor": s.shared,
             "ortho_init": s.network == "paper",
             "net_arch": [],
@@ -90,8 +93,12 @@ class _OnPolicy(Learner):
 
     def callbacks(self) -> list[BaseCallback]:
         s = self.settings
-        annealing = [Annealing(s.learning_rate, s.anneal_updates)] if s.anneal_updates else []
-        return [InputStatistics(s.frames), *annealing]
+        callbacks: list[BaseCallback] = [InputStatistics(s.frames)]
+        if s.anneal_updates:
+            callbacks.append(Annealing(s.learning_rate, s.anneal_updates))
+        if s.entropy_floor:
+            callbacks.append(EntropyFloor(s.entropy_floor))
+        return callbacks
 
 
 class Ppo(_OnPolicy):
@@ -105,7 +112,7 @@ class Ppo(_OnPolicy):
         """Divide rewards by the running deviation of the return."""
         imitation: float = Field(0.1, ge=0)
         """The weight of self-imitation of won episodes. 0 turns it off."""
-        imitation_steps: Count = 10_000
+        imitation_steps: Count = 4000
         """How many steps of the latest wins are kept."""
 
     def build(self, env: VecEnv, senses: Senses, seed: int | None, device: str) -> BaseAlgorithm:

@@ -1,5 +1,6 @@
 """What PPO's kinds do between updates."""
 
+import math
 from typing import Any
 
 import torch
@@ -7,6 +8,8 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.utils import FloatSchedule
 
 from ..nets.encoder import observe
+
+_ENTROPY_STEP, _MAX_ENTROPY_GAIN = 1.15, 20
 
 
 class InputStatistics(BaseCallback):
@@ -41,6 +44,33 @@ class Annealing(BaseCallback):
     def _on_rollout_end(self) -> None:
         self.model.lr_schedule = FloatSchedule(self._learning_rate * (1 - 0.9 * min(self._done / self._updates, 1)))
         self._done += 1
+
+    def _on_step(self) -> bool:
+        return True
+
+
+class EntropyFloor(BaseCallback):
+    """Raises the entropy's weight while a discrete policy is more certain than its success warrants.
+
+    A bonus is easy to learn by heart, and a policy that has done so tries nothing else. The floor is `share`
+    of the largest entropy, and sinks with the bonus's decay.
+    """
+
+    model: Any
+
+    def __init__(self, share: float) -> None:
+        super().__init__()
+        self._share = share
+
+    def _on_training_start(self) -> None:
+        self._least = self.model.ent_coef
+        self._engine = self.training_env.engine  # type: ignore[attr-defined]
+        self._floor = self._share * sum(map(math.log, self._engine.actions.classes))
+
+    def _on_rollout_end(self) -> None:
+        entropy = -self.logger.name_to_value.get("train/entropy_loss", -math.inf)
+        change = _ENTROPY_STEP if entropy < self._floor * self._engine.decay**2 else 1 / _ENTROPY_STEP
+        self.model.ent_coef = min(max(self.model.ent_coef * change, self._least), _MAX_ENTROPY_GAIN * self._least)
 
     def _on_step(self) -> bool:
         return True

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..encoding.hashing import Hasher
 from ..encoding.senses import Senses
+from .returns import running_returns
 
 _MAX_BYTES = 1 << 27  # for the unfinished episodes, and again for the won ones
 
@@ -21,8 +22,8 @@ class Demonstration(NamedTuple):
 
 
 def is_win(rewards: np.ndarray) -> bool:
-    """Whether the last step paid most of what the episode was worth: the mark of a sparse reward."""
-    return bool(rewards[-1] > np.abs(rewards[:-1]).sum())
+    """Whether the last step paid more than all earlier gains together: the mark of a goal."""
+    return bool(rewards[-1] > rewards[:-1].clip(min=0).sum())
 
 
 def erase_loops(keys: np.ndarray) -> list[int]:
@@ -90,7 +91,7 @@ class Imitation:
             return
         if self._hasher:
             kept = erase_loops(self._hasher(rows))
-            rows, actions = rows[kept], actions[kept]
-        returns = rewards[-1] * self._gamma ** np.arange(len(rows) - 1, -1, -1, dtype=np.float32)
-        self.found.append(Demonstration(self._senses.replay(rows, actions), actions, returns))
+            rows, actions, rewards = rows[kept], actions[kept], rewards[kept]
+        returns = running_returns(rewards[::-1, None].copy(), np.zeros((len(rows), 1), bool), np.zeros(1), self._gamma)
+        self.found.append(Demonstration(self._senses.replay(rows, actions), actions, returns[::-1, 0]))
         self.add(self.found[-1])

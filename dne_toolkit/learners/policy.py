@@ -31,7 +31,7 @@ class PaperFeatures(BaseFeaturesExtractor):
         super().__init__(observation_space, 512)
         leaf = max(layout.leaves, key=lambda leaf: leaf.size)
         start = sum(earlier.size for earlier in layout.leaves[: layout.leaves.index(leaf)])
-        self._where, self._frames, self._pixels = slice(start, start + leaf.size), frames, leaf.kind == "image"
+        self._where, self._frames, self._pixels = (slice(start, start + leaf.size), frames, leaf.kind == "image")
         self._shape = leaf.image_shape if self._pixels else (*leaf.shape, 1, 1, 1)[: max(len(leaf.shape), 3)]
         sample = self._picture(torch.zeros(1, frames * layout.size))
         layers: list[nn.Module] = []
@@ -79,4 +79,4 @@ class RowPolicy(ActorCriticPolicy):
             return super().evaluate_actions(obs, actions)
         actor, critic = self._latents(obs)
         logs = self._log_probabilities(actor)
-        return self.value_net(critic), logs.gather(0, actions.long().view(1, -1))[0], -(logs.exp() * logs).sum(0)
+        return (self.value_net(critic), logs.gather(0, actions.long().view(1, -1))[0], -(logs.exp() * logs).sum(0))

@@ -37,9 +37,7 @@ class FastPPO(PPO):
 
     imitation: Imitation | None = None
 
-    def __init__(
-        self, *args: Any, scale_rewards: bool = False, imitation_weight: float = 0.0, **kwargs: Any
-    ) -> None:
+    def __init__(self, *args: Any, scale_rewards: bool = False, imitation_weight: float = 0.0, **kwargs: Any) -> None:
         self.scale_rewards, self.imitation_weight = scale_rewards, imitation_weight
         self.return_moments = Moments()
         super().__init__(*args, **kwargs)
@@ -59,11 +57,13 @@ class FastPPO(PPO):
         cut_short: dict[tuple[int, int], np.ndarray] = {}  # the last observations of episodes that timed out
         policy.set_training_mode(False)
         buffer.reset()
+        if self.use_sde:
+            policy.reset_noise(env.num_envs)
         callback.on_rollout_start()
         for n_steps in range(n_rollout_steps):
-            if self.use_sde and n_steps % (self.sde_sample_freq if self.sde_sample_freq > 0 else math.inf) == 0:
+            if self.use_sde and self.sde_sample_freq > 0 and n_steps % self.sde_sample_freq == 0:
                 policy.reset_noise(env.num_envs)
-            buffer.observations[n_steps], buffer.episode_starts[n_steps] = self._last_obs, self._last_episode_starts
+            buffer.observations[n_steps], buffer.episode_starts[n_steps] = (self._last_obs, self._last_episode_starts)
             with torch.no_grad():
                 chosen, values, log_probs = policy(self._tensor(buffer.observations[n_steps]))
             clipped_actions = actions = chosen.cpu().numpy()
@@ -80,9 +80,9 @@ class FastPPO(PPO):
                 if infos[index].get("TimeLimit.truncated"):
                     cut_short[n_steps, index] = infos[index]["terminal_observation"]
             buffer.actions[n_steps] = actions.reshape(env.num_envs, -1)
-            buffer.values[n_steps], buffer.log_probs[n_steps] = values.cpu().numpy()[:, 0], log_probs.cpu().numpy()
+            buffer.values[n_steps], buffer.log_probs[n_steps] = (values.cpu().numpy()[:, 0], log_probs.cpu().numpy())
             buffer.rewards[n_steps], ended[n_steps] = rewards, dones
-            self._last_obs, self._last_episode_starts = new_obs, dones
+            self._last_obs, self._last_episode_starts = new_obs, dones  # type: ignore[assignment]
         buffer.pos, buffer.full = n_rollout_steps, True
         self._finish_rollout(env, ended, cut_short)
         callback.update_locals(locals())
@@ -133,17 +133,18 @@ class FastPPO(PPO):
         for name, mean in zip(terms, torch.stack(logged).mean(0).tolist(), strict=True):
             self.logger.record(f"train/{name}", mean)
         buffer = self.rollout_buffer
-        self.logger.record("train/explained_variance", explained_variance(buffer.values.ravel(), buffer.returns.ravel()))
+        self.logger.record(
+            "train/explained_variance", explained_variance(buffer.values.ravel(), buffer.returns.ravel())
+        )
 
     def loss(self, batch: Minibatch) -> tuple[Tensor, dict[str, Tensor]]:
         """The loss to minimise, and its terms under SB3's names."""
         count, rows, actions = len(batch.rows), batch.rows, batch.actions
         shown = None
         if self.imitation:  # rehearsed in the same pass through the network
-            shown = [self._tensor(array) for array in self.imitation.sample(max(int(count * X.get('sil_frac', .25)), 1))]
+            shown = [self._tensor(array) for array in self.imitation.sample(max(count // 4, 1))]
             rows, actions = torch.cat([rows, shown[0]]), torch.cat([actions, shown[1]])
-        if isinstance(self.action_space, gym.spaces.Discrete):
-            actions = actions.long().flatten()
+        actions = actions.long().flatten() if isinstance(self.action_space, gym.spaces.Discrete) else actions.float()
         all_values, all_log_prob, entropy = self.policy.evaluate_actions(rows, actions)
         values, log_prob = all_values[:count, 0], all_log_prob[:count]
         gains, progress = batch.advantages, self._current_progress_remaining
@@ -166,7 +167,6 @@ class FastPPO(PPO):
         if shown:
             # Only steps that did better than the critic expects are worth copying.
             better = shown[2] * self._reward_scale > all_values[count:, 0]
-            if not X.get('gate', 1): better = 1
             terms["imitation_loss"] = -(all_log_prob[count:] * better).mean()
             loss = loss + self.imitation_weight * terms["imitation_loss"]
         return loss, terms
@@ -181,10 +181,7 @@ class FastPPO(PPO):
         )
         for _ in range(self.n_epochs):
             for chosen in self._tensor(np.random.permutation(count)).split(self.batch_size):
-                if self.use_sde:
-                    self.policy.reset_noise(len(chosen))
                 yield Minibatch(rows.index_select(0, chosen), actions[chosen], *columns.index_select(1, chosen))
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self.device)
-import os, json; X = json.loads(os.environ.get("X", "{}"))  # EXPERIMENT

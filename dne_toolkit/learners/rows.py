@@ -26,7 +26,9 @@ class VecRows(VecEnvWrapper):
         for env in dones.nonzero()[0].tolist():
             one, last = slice(env, env + 1), self._senses.observed.rows(infos[env]["terminal_observation"], 1)
             memory = Memory(*(part[one] for part in self._memory))
-            infos[env]["terminal_observation"] = self._senses.perceive(memory, last, self._taken[one], ~dones[one]).seen[0]
+            infos[env]["terminal_observation"] = self._senses.perceive(
+                memory, last, self._taken[one], ~dones[one]
+            ).seen[0]
         return self._perceive(observations, dones), rewards, dones, infos
 
     def _perceive(self, observations: Any, first: np.ndarray) -> np.ndarray:

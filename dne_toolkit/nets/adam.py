@@ -32,9 +32,7 @@ class FusedAdam:
             flat = [gradient.reshape(-1) for gradient in gradients]
             norm = torch.stack([part @ part for part in flat]).sum().sqrt()
             divisor = ((norm + 1e-6) / max_norm).clamp_(min=1)
-        averages, squares, steps = (
-            [self._state[i][name] for i in used] for name in ("exp_avg", "exp_avg_sq", "step")
-        )
+        averages, squares, steps = ([self._state[i][name] for i in used] for name in ("exp_avg", "exp_avg_sq", "step"))
         group = self.param_groups[0]
         adam(
             list(used.values()), gradients, averages, squares, [], steps,

@@ -18,9 +18,8 @@ class RunningNorm(nn.Module):
     variance: Tensor
     gain: Tensor
 
-    def __init__(self, size: int, pooled: bool = False, deviation: float = 1.0) -> None:
+    def __init__(self, size: int, deviation: float = 1.0) -> None:
         super().__init__()
-        self._pooled = pooled  # one deviation for all columns, so that a still pixel does not shout
         self.register_buffer("count", torch.zeros(()))
         self.register_buffer("mean", torch.zeros(size))
         self.register_buffer("variance", torch.zeros(size))
@@ -36,37 +35,44 @@ class RunningNorm(nn.Module):
         variance = (x - mean).square_().mean(0)
         self.variance += share * (variance - self.variance) + share * (1 - share) * shift**2
         self.mean += share * shift
-        deviation = (self.variance.mean() if self._pooled else self.variance).sqrt()
+        deviation = self.variance.sqrt()
         self.gain.copy_(1 / (deviation + 1e-6 + 1e-5 * self.mean.abs()))
 
     def forward(self, x: Tensor) -> Tensor:
-        return (x.float() - self.mean).mul_(self.gain).clamp_(-_CLIP, _CLIP)
+        """In place: a batch of images is too large to copy for nothing."""
+        return x.sub_(self.mean).mul_(self.gain).clamp_(-_CLIP, _CLIP)
 
 
-class _Dense(nn.Module):
-    """The columns `where` of each frame, normalised, through `net`."""
-
-    def __init__(self, where: slice, norm: RunningNorm, net: nn.Module) -> None:
+class _Values(nn.Module):
+    def __init__(self, where: slice, frames: int, outputs: int) -> None:
         super().__init__()
-        self.where, self.norm, self.net = where, norm, net
+        self.where, self.norm = where, RunningNorm(where.stop - where.start)
+        self.net = nn.Linear((where.stop - where.start) * frames, outputs, bias=False)
 
     def forward(self, frames: Tensor) -> Tensor:
-        return self.net(self.norm(frames[:, :, self.where]).flatten(1))
+        return self.net(self.norm(frames[:, :, self.where].to(torch.float32, copy=True)).flatten(1))
 
 
-def _convolutions(channels: int, height: int, width: int, outputs: int) -> nn.Module:
-    # The first kernel grows with the image, so that every image costs about the same after it.
-    patch = max(min(height, width) // 14, 1)
-    height, width, shape = height // patch, width // patch, (channels, height, width)
-    return nn.Sequential(
-        nn.Unflatten(1, shape),
-        nn.Conv2d(channels, 16, patch, patch),
-        nn.ReLU(inplace=True),
-        nn.Conv2d(16, 32, 3, 2),
-        nn.ReLU(inplace=True),
-        nn.Flatten(),
-        nn.Linear(32 * ((height - 1) // 2) * ((width - 1) // 2), outputs, bias=False),
-    )
+class _Image(nn.Module):
+    def __init__(self, where: slice, shape: tuple[int, int, int], frames: int, outputs: int) -> None:
+        super().__init__()
+        channels, *self._sides = shape
+        self.where, self.norm = where, RunningNorm(1, deviation=255.0)  # one scale for all pixels
+        # The first kernel grows with the image, so that every image costs about the same after it.
+        patch = max(min(self._sides) // 14, 1)
+        height, width = ((side // patch - 1) // 2 for side in self._sides)
+        self.net = nn.Sequential(
+            nn.Conv2d(channels * frames, 16, patch, patch),
+            nn.ReLU(inplace=True),
+            nn.Conv2d(16, 32, 3, 2),
+            nn.ReLU(inplace=True),
+            nn.Flatten(),
+            nn.Linear(32 * height * width, outputs, bias=False),
+        )
+
+    def forward(self, frames: Tensor) -> Tensor:
+        images = frames[:, :, self.where].reshape(len(frames), -1, *self._sides)
+        return self.net(self.norm(images.to(torch.float32, copy=True, memory_format=torch.channels_last)))
 
 
 class Encoder(nn.Module):
@@ -80,12 +86,9 @@ class Encoder(nn.Module):
             columns = np.arange(len(layout.classes)) + layout.size * np.arange(frames)[:, None]
             self.codes = OneHotLinear(columns.ravel(), np.tile(layout.classes, frames), width)
         self.dense = nn.ModuleList()
-        if size := layout.values.stop - layout.values.start:
-            linear = nn.Linear(size * frames, width, bias=False)
-            self.dense.append(_Dense(layout.values, RunningNorm(size), linear))
-        for where, (channels, *sides) in layout.images:
-            norm = RunningNorm(where.stop - where.start, pooled=True, deviation=255.0)
-            self.dense.append(_Dense(where, norm, _convolutions(channels * frames, *sides, outputs=width)))
+        if layout.values.stop > layout.values.start:
+            self.dense.append(_Values(layout.values, frames, width))
+        self.dense.extend(_Image(where, shape, frames, width) for where, shape in layout.images)
         # Not zero, or LayerNorm would erase the size of a low-dimensional input.
         self.bias = nn.Parameter(torch.empty(width).uniform_(-0.5, 0.5))
         layers: list[nn.Module] = [nn.LayerNorm(width), nn.ReLU(inplace=True)]
@@ -104,5 +107,5 @@ def observe(module: nn.Module, rows: Tensor, frames: int = 1) -> None:
     """Update the input statistics of every encoder in `module`, from a sample of `rows`."""
     newest = rows.view(len(rows), frames, -1)[:: max(len(rows) // 512, 1) | 1, -1]
     for part in module.modules():
-        if isinstance(part, _Dense):
-            part.norm.observe(newest[:, part.where])
+        if isinstance(part, _Values | _Image):
+            part.norm.observe(newest[:, part.where].reshape(-1, len(part.norm.mean)))

@@ -16,7 +16,7 @@ def _active(row: np.ndarray, table: np.ndarray, found: np.ndarray) -> int:
     for j in range(table.shape[1]):
         code = min(np.int64(row[table[0, j]]), table[2, j])  # clipped: envs do step outside their spaces
         found[count] = table[1, j] + code - 1
-        count += code > 0
+        count += int(code > 0)
     return count
 
 
@@ -53,13 +53,13 @@ def _backward(rows: np.ndarray, table: np.ndarray, upstream: np.ndarray, gradien
 class _SumRows(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, weight: Tensor, rows: np.ndarray, table: np.ndarray) -> Tensor:
-        ctx.inputs, ctx.shape = (rows, table), weight.shape
+        ctx.rows, ctx.table, ctx.shape = rows, table, weight.shape
         return torch.from_numpy(_forward(rows, table, weight.detach().numpy()))
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None, None]:
         gradient = torch.zeros(ctx.shape)
-        _backward(*ctx.inputs, upstream.contiguous().numpy(), gradient.numpy())
+        _backward(ctx.rows, ctx.table, upstream.contiguous().numpy(), gradient.numpy())
         return gradient, None, None
 
 

@@ -95,14 +95,16 @@ class RewardEngine:
         self._last, self._first = rows, self._none_first
         if not math.isfinite(sum(rewards)):
             raise NotFiniteError("a reward from the env is NaN or infinite")
-        if self.frozen or self.novelty is None:
+        if self.frozen:
             return None
         running = self._running
-        for env in np.flatnonzero(batch.first) if batch.first is not self._none_first else ():
+        for env in np.flatnonzero(batch.first).tolist() if batch.first is not self._none_first else ():
             running[env] = 0.0
         self._running = running = [total + reward for total, reward in zip(running, rewards, strict=True)]
         for env in ended:
             self._returns.add(running[env], self.settings.phi)
+        if self.novelty is None:
+            return None
         if live is not None:
             batch = Transitions(*(array[live] for array in batch))
             rewards = np.array(rewards)[live].tolist()
@@ -153,6 +155,11 @@ class RewardEngine:
         return 1.0 if self.frozen else self.settings.extrinsic_weight
 
     @property
+    def decay(self) -> float:
+        """alpha / alpha_0. With no use for the env's reward, success is no reason to stop exploring."""
+        return self._returns.factor(self.settings) if self.settings.extrinsic_weight else 1.0
+
+    @property
     def remembers_episodes(self) -> bool:
         return any(scorer.backend.episodic for scorer in self._scorers().values())
 
@@ -196,7 +203,9 @@ class RewardEngine:
         if self._episodic:
             episodic = self._episodic.raw(batch)
             other = self._episodic.normalised(episodic)
-            final = final * other if self.settings.combine == "product" else final + self.settings.episodic_weight * other
+            final = (
+                final * other if self.settings.combine == "product" else final + self.settings.episodic_weight * other
+            )
         if self.settings.mask:
             final = final * (self._visits.count(batch) == 1)
         return _Scores(own, lifelong, episodic, final)
@@ -249,9 +258,7 @@ class RewardEngine:
 
     def _reweigh(self) -> None:
         size = self._size.value if self.settings.relative else 1.0
-        # With no use for the env's reward, success is no reason to stop exploring.
-        decay = self._returns.factor(self.settings) if self.settings.extrinsic_weight else 1.0
-        self.weight = self.settings.alpha * size * decay
+        self.weight = self.settings.alpha * size * self.decay
 
     def _scorers(self) -> dict[str, Scorer]:
         scorers = {"backend": self.novelty.own if self.novelty else None, "episodic": self._episodic}

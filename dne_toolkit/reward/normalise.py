@@ -8,7 +8,7 @@ from numba import njit
 
 CLIP = 5.0  # deviations
 _HORIZON = 20_000  # samples; scores fall as a backend learns, so old ones must be forgotten
-_STEPS_OF_DENSE_REWARD = 100  # what a discount of 0.99 adds up
+_STEPS_OF_DENSE_REWARD = 10
 
 
 @dataclass
@@ -44,7 +44,7 @@ def standardise(scores: np.ndarray, mean: float, deviation: float, weight: float
 
 @dataclass
 class RewardSize:
-    """What the env's rewards are worth: the largest one, or a horizon of ordinary ones. 1 until any."""
+    """What the env's rewards are worth: the largest one, or ten ordinary ones. 1 until any."""
 
     steps: float = 0.0
     total: float = 0.0

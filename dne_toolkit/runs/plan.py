@@ -1,6 +1,6 @@
 """Everything that a run needs, resolved and checked before any process starts."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -63,7 +63,7 @@ def make_plan(*layers: Mapping[str, Any], features: Callable | None = None, call
     """Later `layers` win over earlier ones, and all of them over the defaults."""
     user = merge(*layers)
     for key in user.keys() - RunSettings.model_fields.keys():
-        raise unknown("setting", key, RunSettings.model_fields)
+        raise unknown("setting", key, _setting_names())
     if "id" not in user.get("env", {}):
         user = merge({"env": defaults.DEFAULT_ENV, "target_return": defaults.DEFAULT_TARGET}, user)
     paper = user.get("preset") == "paper"
@@ -95,6 +95,12 @@ def make_plan(*layers: Mapping[str, Any], features: Callable | None = None, call
     if learner.cls.needs_masks:
         _check_masks(source, learner.name)
     return plan
+
+
+def _setting_names() -> Iterator[str]:
+    for name, field in RunSettings.model_fields.items():
+        yield name
+        yield from (f"{name}.{key}" for key in getattr(field.annotation, "model_fields", ()))
 
 
 def _with_derived_reward(settings: RunSettings, source: EnvSource, user: Config, paper: bool) -> RunSettings:

@@ -7,6 +7,7 @@ import time
 import traceback
 from contextlib import closing
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -125,11 +126,11 @@ class _Member(BaseCallback):
 
     def _report(self) -> None:
         self._reported, steps = time.monotonic(), self.model.num_timesteps
-        metrics = self._engine.metrics | {"episodes": self._batch.episodes}
-        metrics |= {key: value for key, value in self.logger.name_to_value.items() if np.isscalar(value)}
+        metrics: dict[str, Any] = self._engine.metrics | {"episodes": self._batch.episodes}
+        metrics |= {key: value for key, value in self.logger.name_to_value.items() if isinstance(value, Real)}
         metrics["steps_per_second"] = steps / (self._reported - self._began + 1e-9)
         if self._batch.recent:
             metrics["return"], metrics["length"] = np.mean(self._batch.recent, axis=0)
-        numbers = {key: float(v) for key, v in metrics.items() if not isinstance(v, str) and math.isfinite(v)}
+        numbers = {key: float(v) for key, v in metrics.items() if math.isfinite(v)}
         self._seat.publish(messages.POLICY, lambda: to_arrays(self.model.policy))
         messages.send(self._seat, messages.PROGRESS, {"steps": steps, "metrics": numbers})

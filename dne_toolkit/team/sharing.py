@@ -6,7 +6,6 @@ from torch import nn
 
 from ..board.protocol import Seat, peers
 from ..learners.imitation import Demonstration, Imitation
-from ..learners.ppo import X
 
 
 class SharedWins:
@@ -28,6 +27,7 @@ class MergedUpdates:
     """Each agent publishes the sum of its own updates, and adds what is new in its peers' sums.
 
     The agents start from the same parameters, so they stay within an update or two of each other.
+    Every update is divided by the root of the team's size, which keeps the noise of their sum that of one.
     """
 
     def __init__(self, seat: Seat, policy: nn.Module) -> None:
@@ -47,7 +47,7 @@ class MergedUpdates:
                 latest = torch.from_numpy(update.arrays["sum"]).to(own.device)
                 step += latest - self._sums[slot]
                 self._sums[slot] = latest
-        self._last = self._last + X.get("merge", 1.0) * step
+        self._last = self._last + step * seat.agents**-0.5
         sizes = [parameter.numel() for parameter in self._parameters]
         for parameter, values in zip(self._parameters, self._last.split(sizes), strict=True):
             parameter.copy_(values.view_as(parameter))

@@ -8,8 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
-
+from typing import Any, NamedTuple
 
 from .. import registry
 from ..backend import Arrays
@@ -22,7 +21,6 @@ from ..runs.plan import Plan
 from ..runs.policy import Policy
 from . import messages
 from .agent import Job
-from .evaluation import Evaluation
 from .judge import Judge
 from .process import GRACE_SECONDS, AgentProcess, can_fork
 
@@ -52,6 +50,13 @@ class Result:
     """The team's steps when the best policy was taken. In a solved run, the steps to the target."""
 
 
+class _Best(NamedTuple):
+    agent: int
+    mean: float
+    trained: float  # the agent's recent training return at the time
+    steps: int
+
+
 class _Interrupted(Exception):
     pass
 
@@ -65,7 +70,7 @@ class Supervisor:
         self._logged = [(-math.inf, 0) for _ in self._slots]  # when, and at which step
         self._policies: dict[int, Arrays] = {}
         self._agents: list[AgentProcess] = []
-        self._best: Event = {}
+        self._best: _Best | None = None
         self._solved = False
         self._polled = -math.inf
         self.signal: int | None = None
@@ -142,22 +147,21 @@ class Supervisor:
                 self._emit({"type": "progress", "agent": slot, **progress})
 
     def _evaluate(self, slot: int) -> bool:
-        arrays, steps = self._policy(slot), self._total_steps()
+        arrays, steps, trained = self._policy(slot), self._total_steps(), self._recent_return(slot)
         if arrays is None:
             return False
         result, self._solved = self._judge.assess(arrays)
-        self._emit({"type": "evaluation", "agent": slot, "policy_steps": steps, "solved": self._solved, **result.summary()})
-        if self._solved or self._beats_best(result):
-            self._keep(slot, arrays, result.mean, steps, result.error)
+        self._emit(
+            {"type": "evaluation", "agent": slot, "policy_steps": steps, "solved": self._solved, **result.summary()}
+        )
+        # One lucky evaluation must not stand for good, so a later policy loses only if training agrees.
+        if self._solved or not self._best or result.mean >= self._best.mean or trained >= self._best.trained:
+            self._keep(_Best(slot, result.mean, trained, steps), arrays)
         return self._solved
 
-    def _beats_best(self, result: Evaluation) -> bool:
-        # A tie within the noise goes to the later policy, or one lucky evaluation would stand for good.
-        return not self._best or result.mean >= self._best["return"] - self._best["error"]
-
-    def _keep(self, slot: int, arrays: Arrays, mean: float | None, steps: int, error: float = 0.0) -> None:
+    def _keep(self, best: _Best, arrays: Arrays) -> None:
         self._run.write_policy(arrays)
-        self._best = {"agent": slot, "return": mean, "steps": steps, "error": error}
+        self._best = best
 
     def _finish(self, stopped_by: str) -> Result:
         for agent in self._agents:
@@ -172,14 +176,21 @@ class Supervisor:
         leader, steps = self._leader(), self._total_steps()
         recent = self._recent_return(leader)
         # With no time to evaluate, the training return tells whether the leader has passed the best.
-        if stopped_by in ("interrupt", "failure") and leader in self._policies:
-            if not self._best or recent > self._best["return"]:
-                self._keep(leader, self._policies[leader], recent if recent > -math.inf else None, steps)
-        seconds, best = time.monotonic() - self._began, self._best.get
+        unjudged = stopped_by in ("interrupt", "failure") and leader in self._policies
+        if unjudged and (not self._best or recent > self._best.trained):
+            self._keep(_Best(leader, recent, recent, steps), self._policies[leader])
+        seconds, best = time.monotonic() - self._began, self._best
         result = Result(
-            self._run.path, self._solved, stopped_by, steps, round(seconds, 2), round(steps / seconds, 1),
-            best("agent"), best("return"), best("steps"),
-        )  # fmt: skip
+            directory=self._run.path,
+            solved=self._solved,
+            stopped_by=stopped_by,
+            total_steps=steps,
+            wall_seconds=round(seconds, 2),
+            steps_per_second=round(steps / seconds, 1),
+            best_agent=best.agent if best else None,
+            best_return=best.mean if best and best.mean > -math.inf else None,
+            best_steps=best.steps if best else None,
+        )
         summary = {key: value for key, value in asdict(result).items() if key != "directory"}
         self._run.write_json("summary.json", summary)
         self._emit({"type": "end", "directory": str(self._run.path), **summary})
@@ -215,7 +226,9 @@ class Supervisor:
         """A signal only sets a flag, so that it never lands in the middle of a write."""
         in_main = threading.current_thread() is threading.main_thread()
         numbers = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP] if in_main else []
-        numbers = [number for number in numbers if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN]
+        numbers = [
+            number for number in numbers if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN
+        ]
         previous = {number: signal.signal(number, lambda n, _: setattr(self, "signal", n)) for number in numbers}
         try:
             yield

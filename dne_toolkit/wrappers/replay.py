@@ -53,7 +53,7 @@ class RescoringBuffer(ReplayBuffer):
         engine, space = self.engine, self.engine.observation_space
         # SB3 stores Box actions scaled to [-1, 1], which is the engine's form too.
         actions = samples.actions.cpu().numpy().astype(np.float32)
-        obs, next_obs = _as_wrapped(samples.observations, space), _as_wrapped(samples.next_observations, space)
+        obs, next_obs = (_as_wrapped(samples.observations, space), _as_wrapped(samples.next_observations, space))
         rewards = samples.rewards.cpu().numpy() + engine.rescore(obs, actions, next_obs)[:, None]
         samples = samples._replace(rewards=self.to_torch(self._normalize_reward(rewards, env).astype(np.float32)))
         if env is None:
@@ -70,5 +70,5 @@ class RescoringBuffer(ReplayBuffer):
         return {key: self.to_torch(array) for key, array in arrays.items()}
 
 
-class RescoringDictBuffer(RescoringBuffer, DictReplayBuffer):  # type: ignore[misc]
+class RescoringDictBuffer(RescoringBuffer, DictReplayBuffer):
     pass

@@ -3,9 +3,8 @@
 from typing import Any
 
 import numpy as np
-from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper, VecMonitor
 from stable_baselines3.common.monitor import Monitor
-from stable_baselines3.common.vec_env import is_vecenv_wrapped
+from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper, VecMonitor, is_vecenv_wrapped
 
 from .base import Exploring, build_engine, env_class
 
@@ -21,16 +20,22 @@ class VecDivideAndExplore(Exploring, VecEnvWrapper):
     """
 
     def __init__(self, venv: VecEnv, backend: Any = "count", *, deferred: bool = False, **options: Any) -> None:
-        # SB3 reports the shaped reward wherever no monitor lies inside.
-        if not (is_vecenv_wrapped(venv, VecMonitor) or venv.env_is_wrapped(Monitor)[0]):
-            venv = VecMonitor(venv)
-        super().__init__(venv)
+        self.set_venv(venv)
         made_by = env_class(venv.get_attr("spec", 0)[0]) if venv.has_attr("spec") else None
         self.engine = build_engine(
             venv.observation_space, venv.action_space, venv.num_envs, made_by, backend, **options
         )
         self.deferred = deferred
         self._actions: Any = None
+
+    def set_venv(self, venv: VecEnv) -> None:
+        """Wrap `venv`. As with SB3's VecNormalize, a pickle holds the state without the envs, so it needs this."""
+        # SB3 reports the shaped reward wherever no monitor lies inside.
+        monitored = is_vecenv_wrapped(venv, VecMonitor) or venv.env_is_wrapped(Monitor)[0]
+        VecEnvWrapper.__init__(self, venv if monitored else VecMonitor(venv))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"venv": None, "class_attributes": {}}
 
     def reset(self) -> Any:
         observations = self.venv.reset()

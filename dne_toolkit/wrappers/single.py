@@ -19,9 +19,7 @@ class DivideAndExplore(Exploring, Monitor, gym.utils.RecordConstructorArgs):
         alone = {name: value for name, value in options.items() if name not in ("board", "slot")}
         gym.utils.RecordConstructorArgs.__init__(self, _disable_deepcopy=True, backend=backend, **alone)
         Monitor.__init__(self, env)
-        self.engine = build_engine(
-            env.observation_space, env.action_space, 1, type(env.unwrapped), backend, **options
-        )
+        self.engine = build_engine(env.observation_space, env.action_space, 1, type(env.unwrapped), backend, **options)
         inner = env
         while isinstance(inner, gym.Wrapper) and not isinstance(inner, Monitor):
             inner = inner.env
@@ -33,7 +31,8 @@ class DivideAndExplore(Exploring, Monitor, gym.utils.RecordConstructorArgs):
         return observation, info
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        observation, reward, terminated, truncated, info = (self.env if self._monitored else super()).step(action)
+        step = self.env.step if self._monitored else super().step
+        observation, reward, terminated, truncated, info = step(action)
         engine, earned = self.engine, float(reward)
         ended = [0] if terminated or truncated else []
         bonus = engine.step(action, engine.view.one(observation), [earned], ended).item()

@@ -16,7 +16,7 @@ def _cell(cells: np.ndarray, key: np.uint64) -> int:
     cell = np.int64(key >> np.uint64(1)) & last
     while cells[cell] != key and cells[cell] != 0:
         cell = (cell + 1) & last
-    return cell
+    return int(cell)
 
 
 @njit(cache=True)

@@ -24,8 +24,13 @@ def describe_parts(layout: Layout, binned: int) -> tuple[np.ndarray, np.ndarray,
     A cell of a grid is a part that is the same wherever it lies. Any other number is a part of its own.
     """
     columns, kinds, sizes, start = [], [], [], 0
-    shapes = [leaf.shape for leaf in layout.leaves if leaf.kind in ("codes", "integers")] + [(binned,)]
-    for shape in shapes:
+    shapes = [
+        # A grid of single bits has two kinds of cell, so there the place is what counts.
+        (leaf.size,) if len(leaf.shape) == 2 and max(leaf.classes, default=3) <= 2 else leaf.shape
+        for leaf in layout.leaves
+        if leaf.kind in ("codes", "integers")
+    ]
+    for shape in [*shapes, (binned,)]:
         index = start + np.arange(math.prod(shape)).reshape(shape)
         if len(shape) >= 3 and shape[0] < shape[-1]:
             index = np.moveaxis(index, 0, -1)
@@ -92,7 +97,9 @@ class Parts(Backend):
         self.load_state(self._hasher.state() | {"sightings": np.zeros(_SLOTS), "episodes": np.zeros(())})
 
     def score(self, batch: Transitions) -> np.ndarray:
-        starts, steps = (_slots(self._hasher.cells(rows), *self._parts) for rows in (batch.obs[batch.first], batch.next_obs))
+        starts, steps = (
+            _slots(self._hasher.cells(rows), *self._parts) for rows in (batch.obs[batch.first], batch.next_obs)
+        )
         return _first_sights(self._seen, self._worth, self._new_sightings, starts, steps, batch.env, batch.first)
 
     def update(self, batch: Transitions) -> dict[str, float]:

@@ -44,6 +44,6 @@ def speed_up(env: Any) -> None:
 
     def place(count: int, roomList: list, maxSz: int, **_: Any) -> None:
         chain = _chain(env.np_random.integers(2**32), int(count), maxSz, env.width, env.height)
-        roomList += [MultiRoom(*map(tuple, room), None) for room in chain.tolist()]
+        roomList += [MultiRoom(tuple(corner), tuple(size), tuple(door), None) for corner, size, door in chain.tolist()]
 
     env._placeRoom = place

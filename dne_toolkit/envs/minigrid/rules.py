@@ -31,7 +31,7 @@ def move(
     grids: np.ndarray, agents: np.ndarray, ids: np.ndarray, actions: np.ndarray, max_steps: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Rewards, terminated and truncated."""
-    rewards, terminated, truncated = np.zeros(len(ids)), np.zeros(len(ids), np.bool_), np.zeros(len(ids), np.bool_)
+    rewards, terminated, truncated = (np.zeros(len(ids)), np.zeros(len(ids), np.bool_), np.zeros(len(ids), np.bool_))
     for i in range(len(ids)):
         env, action, won = ids[i], actions[i], False
         agent = agents[env]

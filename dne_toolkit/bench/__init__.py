@@ -1,0 +1,1 @@
+"""Studies: grids of tasks, methods and seeds."""

@@ -1,0 +1,196 @@
+import json
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import psutil
+import pytest
+from stable_baselines3.common.callbacks import BaseCallback
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from toys import SMALL, Corridor, Noise, Spy, Strict, dne, environment, python
+
+from dne_toolkit import DneError, evaluate, load, train
+from dne_toolkit.board import place
+from dne_toolkit.runs.metrics import read_events
+from dne_toolkit.testing import SPACES
+
+
+def play(policy, env, seed=0):
+    observation, _ = env.reset(seed=seed)
+    state, total, done, first = None, 0, False, True
+    while not done:
+        action, state = policy.predict(observation, state=state, episode_start=first)
+        observation, reward, terminated, truncated, _ = env.step(action)
+        total, done, first = total + reward, terminated or truncated, False
+    return total
+
+
+def test_a_team_solves_a_sparse_task_and_its_policy_plays_the_stock_env():
+    task, events = "MiniGrid-DoorKey-5x5-v0", []
+    result = train(task, backend="count", agents=2, steps="1M", target_return=0.9, out="run", on_event=events.append)
+    assert result.solved and result.best_return >= 0.9 and result.total_steps < 1_000_000
+    policy = load("run")
+    assert np.mean([play(policy, gym.make(task), seed) for seed in range(30)]) > 0.85
+    assert evaluate("run", 30).mean > 0.85
+    summary = json.loads(Path("run/summary.json").read_text())
+    assert {"solved", "total_steps", "wall_seconds", "steps_per_second", "best_agent", "best_return"} <= set(summary)
+    assert [events[0]["type"], events[-1]["type"]] == ["start", "end"]
+    assert list(read_events(result.directory)) == events[1:-1]
+    assert any(event.get("metrics", {}).get("bonus/peers") == 1 for event in events)
+    assert "torch" in json.loads(Path("run/run.json").read_text())["versions"]
+    assert "bonus/weight" in EventAccumulator("run/tensorboard/agent-1").Reload().Tags()["scalars"]
+
+
+def test_steps_are_the_teams_total_and_running_out_is_no_error():
+    done = dne("run", "--env", "toys:Corridor-v0", "--agents", 3, "--steps", "3k", "--target-return", 9, "--out", "run",
+               "--set", "learner.envs=4", "--env-arg", "length=3")  # fmt: skip
+    summary = json.loads(Path("run/summary.json").read_text())
+    assert (summary["solved"], summary["total_steps"]) == (False, 3000)
+    assert "\x1b" not in done.stdout and "agent 2  steps" in done.stdout and "bonus weight" in done.stdout
+    assert json.loads(dne("eval", "run", "--json", "--episodes", 5, "--agent", 2).stdout)["episodes"] == 5
+
+
+@pytest.mark.parametrize("kind", SPACES)
+def test_any_spaces_train_and_load(kind):
+    def make():
+        return Noise(*SPACES[kind])
+
+    assert train(make, agents=2, steps=400, learner=SMALL | {"frames": 2}, out="run").best_return == 7
+    assert play(load("run"), make()) == 7
+
+
+@pytest.mark.parametrize(("learner", "env"), [("recurrent-ppo", Corridor), ("maskable-ppo", Strict)])
+def test_other_learners(learner, env):
+    result = train(env, learner=SMALL | {"name": learner}, agents=2, steps=1000, out="run")
+    assert result.total_steps == 1000 and result.best_return is not None
+    assert len(evaluate("run", 3, env=env).returns) == 3
+
+
+def test_the_paper_preset_trains():
+    result = train("MiniGrid-Empty-5x5-v0", preset="paper", steps=600, learner={"n_steps": 64}, out="run")
+    assert result.total_steps == 600
+    assert 0 <= play(load("run"), gym.make("MiniGrid-Empty-5x5-v0")) < 1
+
+
+def test_one_agent_with_one_seed_repeats_exactly():
+    for out, seed in (("a", 1), ("b", 1), ("c", 2)):
+        train("CartPole-v1", backend="rnd", agents=1, steps=640, learner=SMALL, seed=seed, out=out)
+    a, b, c = (Path(out, "policies/agent-0.safetensors").read_bytes() for out in "abc")
+    assert a == b != c
+
+
+def test_independent_agents_share_nothing_and_a_team_stays_close():
+    def spread(out, independent):
+        events = []
+        train(
+            Corridor,
+            agents=2,
+            steps=20_000,
+            learner=SMALL,
+            team={"independent": independent},
+            out=out,
+            on_event=events.append,
+        )
+        a, b = (load(out, agent).model.policy.parameters_to_vector() for agent in range(2))
+        return np.corrcoef(a, b)[0, 1], max(event.get("metrics", {}).get("bonus/peers", 0) for event in events)
+
+    (alike, peers), (unlike, no_peers) = spread("team", False), spread("alone", True)
+    assert (peers, no_peers) == (1, 0) and alike > 0.9 > unlike
+
+
+def test_callbacks_and_sb3_settings_reach_every_agent(tmp_path):
+    class Note(BaseCallback):
+        def _on_step(self):
+            (tmp_path / f"{psutil.Process().pid}-{self.model.target_kl}.note").touch()
+            return True
+
+    train(Corridor, backend=Spy, agents=2, steps=128, learner=SMALL | {"sb3": {"target_kl": 0.25}}, callback=Note())
+    assert len(list(tmp_path.glob("*-0.25.note"))) == 2
+
+
+SCRIPT = """
+import threading, time, gymnasium as gym, numpy as np
+from dne_toolkit import Backend, train
+from toys import Corridor, SMALL
+
+class Mine(Corridor):
+    pass
+
+class Flat(Backend):
+    name = "flat"
+    class Settings(Backend.Settings):
+        level: float = 1.0
+    def score(self, batch): return np.full(len(batch.env), self.settings.level)
+    def update(self, batch): return {"level": self.settings.level}
+    def state(self): return {}
+    def load_state(self, state): pass
+
+gym.register("Mine-v0", Mine)
+threading.Thread(target=time.sleep, args=[999], daemon=True).start()  # as in a notebook, which cannot fork
+train("Mine-v0", backend={"name": Flat, "level": 3}, agents=2, steps=512, learner=SMALL, out="run")
+"""
+
+
+def test_an_id_and_a_backend_from_the_calling_script_reach_fresh_interpreters():
+    Path("script.py").write_text(SCRIPT)
+    python("script.py")
+    assert {event["metrics"]["backend/level"] for event in read_events(Path("run")) if event["type"] == "progress"} == {
+        3
+    }
+
+
+def test_an_envs_crash_ends_the_run_with_its_traceback():
+    class Crashing(Corridor):
+        def step(self, action):
+            raise ZeroDivisionError("the simulator fell over")
+
+    with pytest.raises(DneError, match=r"(?s)agent \d failed.*in step.*the simulator fell over"):
+        train(Crashing, agents=2, out="run")
+    assert json.loads(Path("run/summary.json").read_text())["stopped_by"] == "failure"
+    assert not [child for child in psutil.Process().children() if child.status() == psutil.STATUS_ZOMBIE]
+
+
+def test_an_existing_run_is_never_overwritten():
+    Path("run").mkdir()
+    Path("run/notes.txt").write_text("mine")
+    with pytest.raises(DneError, match="never overwrites"):
+        train(Corridor, out="run")
+    assert [path.name for path in Path("run").iterdir()] == ["notes.txt"]
+
+
+def start_and_signal(number, *arguments):
+    """Signal a run once it has made progress. Returns its exit status, after checking what it left."""
+    command = [sys.executable, "-m", "dne_toolkit", "run", "--steps", "1G", "--out", "run", *arguments]
+    run = subprocess.Popen(command, env=environment(), stdout=subprocess.DEVNULL)
+    try:
+        while len({event["agent"] for event in read_events(Path("run"))}) < 2:
+            assert run.poll() is None
+            time.sleep(0.1)
+        children = psutil.Process(run.pid).children(recursive=True)
+        held = {Path(file.path).parent for file in psutil.Process(run.pid).open_files()}
+        boards = [path for path in held if path.parent == place.directory_of("any").parent]
+        run.send_signal(number)
+        status = run.wait(60)
+    finally:
+        run.kill()
+    _, alive = psutil.wait_procs(children, 20 if number == signal.SIGKILL else 1)
+    assert len(children) >= 2 and not [child for child in alive if child.status() != psutil.STATUS_ZOMBIE]
+    assert boards and not any(board.exists() for board in boards)
+    return status
+
+
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, -signal.SIGTERM)])
+def test_an_interrupt_keeps_the_best_policy_and_leaves_nothing(number, status):
+    assert start_and_signal(number, "--env", "toys:Corridor-v0") == status
+    assert json.loads(Path("run/summary.json").read_text())["stopped_by"] == "interrupt"
+    assert play(load("run"), Corridor()) in (0, 1)
+
+
+def test_no_agent_or_doom_process_outlives_a_killed_supervisor():
+    pytest.importorskip("vizdoom")
+    options = ["--env", "VizdoomMyWayHome-v1", "--set", "learner.envs=1", "--set", "learner.n_steps=16"]
+    assert start_and_signal(signal.SIGKILL, *options) == -signal.SIGKILL
