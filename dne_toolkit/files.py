@@ -4,7 +4,16 @@ import os
 import secrets
 from pathlib import Path
 
+import numpy as np
+import safetensors.numpy
+
 from .errors import DneError
+
+
+def write_arrays(path: Path, arrays: dict[str, np.ndarray]) -> None:
+    # safetensors reads memory in order, whatever the strides say.
+    ordered = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    write_atomically(path, safetensors.numpy.save(ordered))
 
 
 def write_atomically(path: Path, content: bytes) -> None:

@@ -1,15 +1,13 @@
-"""One measurement, in a process of its own: `python cases.py NAME JSON_ARGUMENTS` prints its result."""
+"""Whole training runs: the toolkit through each interface, and its peers."""
 
 import json
 import subprocess
 import sys
 import tempfile
 import time
-import warnings
 from pathlib import Path
 
 import numpy as np
-import torch
 from peer import Bonus
 from stable_baselines3 import PPO
 from stable_baselines3.common.callbacks import BaseCallback
@@ -91,7 +89,7 @@ def from_gym_vector(task, envs, backend):
     return VecTransposeImage(VecFrameStack(venv, 4)) if task.startswith("Vizdoom") else venv
 
 
-def script(task, envs, backend, through, seconds):
+def script(task, envs, backend, through, duration):
     """Stock PPO in a user's script: alone, with the peer's callback, or inside one of the wrappers."""
     task, ours = TASKS[task], backend and backend_like_peer(backend)
     if through == "VectorDivideAndExplore":
@@ -102,13 +100,13 @@ def script(task, envs, backend, through, seconds):
             "VecDivideAndExplore": {"wrap_all": lambda venv: VecDivideAndExplore(venv, ours)},
         }
         venv = make_venv(task, envs, **wraps.get(through, {}))
-    meter = Meter(seconds)
+    meter = Meter(duration)
     stock_ppo(venv).learn(10**9, [meter, *([Bonus(backend, venv)] if through == "peer" else [])])
     venv.close()
     return meter.result
 
 
-def like_for_like(task, envs, backend, seconds):
+def like_for_like(task, envs, backend, duration):
     """`train` with one agent on the stock env, with the peer's sizes and none of the recipe's extras."""
     plain_step = StockPool.step
 
@@ -125,13 +123,15 @@ def like_for_like(task, envs, backend, seconds):
             {"id": TASKS[task], "fast": False}, backend=backend_like_peer(backend), agents=1, steps="1G",
             learner=learner | {"shared": True, "imitation": 0, "recall": False},
             team={"threads": 1}, eval={"max_steps": 1, "episodes": 1},
-            callback=Meter(seconds, f"{out}/speed.json"), out=f"{out}/run",
+            callback=Meter(duration, f"{out}/speed.json"), out=f"{out}/run",
         )  # fmt: skip
         return json.loads(Path(out, "speed.json").read_text())
 
 
-def command(*words):
+def command(task, backend, steps="3M", seed=0, target=None):
     """`dne run`: the team's steps/s once started, the clock, and the time to its first rollout."""
+    words = ["--env", task, "--backend", backend, "--agents", "2", "--steps", steps, "--seed", str(seed)]
+    words += ["--target-return", str(target)] if target else ["--set", "eval.max_steps=1"]
     with tempfile.TemporaryDirectory() as out:
         began = time.perf_counter()
         subprocess.run(
@@ -176,11 +176,3 @@ def peer_defaults(task, backend, target, cap, seed, beta):
         "return": until.recent,
         "solved": until.recent >= target,
     }
-
-
-if __name__ == "__main__":
-    warnings.simplefilter("ignore")
-    torch.set_num_threads(1)
-    arguments = json.loads(sys.argv[2])
-    case = globals()[sys.argv[1]]
-    print(json.dumps(case(**arguments) if isinstance(arguments, dict) else case(*arguments)))

@@ -5,6 +5,7 @@ so a reader needs no lock, and a writer that is frozen or killed leaves only a t
 Plain writes also turn a full file system into an error, where a mapped segment would give SIGBUS.
 """
 
+import json
 import os
 import struct
 import time
@@ -13,7 +14,6 @@ from io import FileIO
 from pathlib import Path
 
 import numpy as np
-import safetensors.numpy
 import xxhash
 
 from ..backend import Arrays
@@ -21,12 +21,24 @@ from ..errors import DneError
 from .protocol import Update
 
 _HEADER = struct.Struct("<QQQ")  # version, length, checksum
+_ALIGNMENT = 16
 _MIN_CHANGES = 1 << 18  # bytes of changes that are never worth a new whole state
 
 
-def to_bytes(arrays: Arrays) -> bytes:
-    # safetensors reads memory in order, whatever the strides say.
-    return safetensors.numpy.save({name: np.asarray(array, order="C") for name, array in arrays.items()})
+def _pack(arrays: Arrays) -> list[memoryview]:
+    """An index line, then each array's own memory. A file format's library would copy it twice more."""
+    index = json.dumps([(name, array.dtype.str, array.shape) for name, array in arrays.items()]).encode() + b"\n"
+    parts = [memoryview(index), *(np.ravel(array).view(np.uint8).data for array in arrays.values())]
+    return [piece for part in parts for piece in (part, memoryview(bytes(-len(part) % _ALIGNMENT)))]
+
+
+def _unpack(payload: bytearray) -> Arrays:
+    offset, arrays = payload.index(b"\n") + 1, {}
+    for name, dtype, shape in json.loads(payload[:offset]):
+        offset += -offset % _ALIGNMENT
+        arrays[name] = np.ndarray(shape, dtype, payload, offset)
+        offset += arrays[name].nbytes
+    return arrays
 
 
 class Writer:
@@ -50,11 +62,13 @@ class Writer:
             raise DneError(f"cannot write to the board in {self._path.parent}: {error.strerror}") from error
 
     def _write(self, path: Path, mode: str, arrays: Arrays) -> int:
-        payload = to_bytes(arrays)
+        parts, checksum = _pack(arrays), xxhash.xxh3_64()
+        for part in parts:
+            checksum.update(part)
+        length = sum(map(len, parts))
         with open(path, mode) as file:
-            file.write(_HEADER.pack(self._version, len(payload), xxhash.xxh3_64_intdigest(payload)))
-            file.write(payload)
-        return len(payload)
+            file.writelines([_HEADER.pack(self._version, length, checksum.intdigest()), *parts])
+        return length
 
 
 class Reader:
@@ -86,17 +100,20 @@ class Reader:
                 payload = self._bytes(self._offset + _HEADER.size, length)
                 if len(payload) < length or xxhash.xxh3_64_intdigest(payload) != checksum:
                     break
-                updates.append(Update(version, self._offset == 0, safetensors.numpy.load(payload)))
+                updates.append(Update(version, self._offset == 0, _unpack(payload)))
             self._version = version
             self._offset += _HEADER.size + length
         return updates
 
-    def _bytes(self, offset: int, length: int) -> bytes:
+    def _bytes(self, offset: int, length: int) -> bytearray:
         assert self._file
-        data = os.pread(self._file.fileno(), length, offset)
-        while len(data) < length and (more := os.pread(self._file.fileno(), length - len(data), offset + len(data))):
-            data += more  # one call reads at most 2 GB
-        return data
+        data, filled = bytearray(length), 0
+        # One call reads at most 2 GB.
+        while filled < length and (
+            count := os.preadv(self._file.fileno(), [memoryview(data)[filled:]], offset + filled)
+        ):
+            filled += count
+        return data if filled == length else bytearray()
 
     def close(self) -> None:
         if self._file:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import sys
 import time
 from pathlib import Path
@@ -93,6 +94,7 @@ def bench(file: str, cores: int | None, work: Path | None) -> None:
     from ..bench.runner import run_study
     from ..bench.study import Study
 
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the running cells are stopped too
     study = Study(file)
     run_study(study, cores, work or Path("runs", f"bench-{study.path.stem}"), click.echo)
     click.echo(f"The results are in {study.results_path}")

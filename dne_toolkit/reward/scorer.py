@@ -43,6 +43,10 @@ class Scorer:
     def _with_moments(self, arrays: Arrays) -> Arrays:
         arrays = {name: np.asarray(array) for name, array in arrays.items()}
         for name, array in arrays.items():
+            if array.dtype.kind not in "biuf":
+                raise DneError(
+                    f"{name!r} in the state of the backend {self.backend.name!r} must be an array of numbers"
+                )
             if array.dtype.kind == "f" and not np.isfinite(array).all():
                 raise NotFiniteError(f"{name!r} in the backend {self.backend.name!r} holds NaN or infinity")
         return nest("model", arrays) | {"moments": np.array(astuple(self.moments))}

@@ -14,9 +14,8 @@ import safetensors
 import safetensors.numpy
 
 from ..backend import Arrays
-from ..board.log import to_bytes
 from ..errors import InputError
-from ..files import write_atomically
+from ..files import write_arrays, write_atomically
 from .config import Config, read_file, to_yaml
 
 FORMAT = 1
@@ -89,7 +88,7 @@ class RunDirectory:
         write_atomically(self.path / name, json.dumps(content, indent=1).encode() + b"\n")
 
     def write_policy(self, arrays: Arrays, agent: int | None = None) -> None:
-        write_atomically(self._policy(agent), to_bytes(arrays))
+        write_arrays(self._policy(agent), arrays)
 
     def read_policy(self, agent: int | None = None) -> Arrays:
         path = self._policy(agent)

@@ -11,9 +11,8 @@ import safetensors.numpy
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from .. import registry
-from ..board.log import to_bytes
 from ..errors import InputError
-from ..files import write_atomically
+from ..files import write_arrays
 from ..reward.engine import RewardEngine
 from ..settings import RewardSettings, validate
 
@@ -84,7 +83,7 @@ class Exploring:
     def save(self, path: str | os.PathLike) -> None:
         """Write the backend, the statistics and the decay to a safetensors file."""
         identity = np.frombuffer(self.engine.identity.encode(), np.uint8)
-        write_atomically(Path(path), to_bytes(self.engine.state() | {"identity": identity}))
+        write_arrays(Path(path), self.engine.state() | {"identity": identity})
 
     def load(self, path: str | os.PathLike) -> None:
         """Continue from what `save` wrote, in a wrapper with the same backend and spaces."""
