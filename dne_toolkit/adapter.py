@@ -19,6 +19,9 @@ class Pool(Protocol):
     def step(self, actions: np.ndarray, ids: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray]:
         """Observations, rewards, terminated, truncated."""
 
+    def positions(self) -> np.ndarray | None:
+        """`EnvAdapter.position` of every env, (envs, coordinates)."""
+
     def close(self) -> None: ...
 
 
@@ -67,6 +70,10 @@ class EnvAdapter:
     def observe(self, observation: Any) -> Any:
         """Preprocess one observation."""
         return observation
+
+    def position(self, env: gym.Env) -> Any:
+        """Whole numbers that say where the agent is, or None. Only coverage figures use them."""
+        return env.get_wrapper_attr("coverage_position")() if env.has_wrapper_attr("coverage_position") else None
 
     def fast_engine(self, env: gym.Env, settings: EnvSettings) -> Engine | None:
         """A faster engine for exactly this env, if there is one. It must honour `settings.fixed_seed`."""

@@ -146,8 +146,10 @@ class RunSettings(Settings):
     """The seed from which every other seed derives."""
     device: str = "cpu"
     """The torch device of the learners and backends."""
-    preset: Literal["paper"] | None = None
-    """`paper` follows the Divide-and-Explore paper's settings."""
+    preset: Literal["paper", "coverage"] | None = None
+    """`paper` follows the Divide-and-Explore paper. `coverage` ignores the env's reward and counts states."""
+    track_states: bool = False
+    """Count the distinct states that each agent and the team reach."""
     callbacks: Names = ()
     """SB3 callbacks for every agent, as module:Class."""
 

@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 import time
+from collections import Counter
 from pathlib import Path
 
 import gymnasium as gym
@@ -16,6 +17,7 @@ from toys import SMALL, Corridor, Noise, Spy, Strict, dne, environment, python
 from dne_toolkit import DneError, evaluate, load, train
 from dne_toolkit.board import place
 from dne_toolkit.runs.metrics import read_events
+from dne_toolkit.team.coverage import overlap
 from dne_toolkit.testing import SPACES
 
 
@@ -194,3 +196,27 @@ def test_no_agent_or_doom_process_outlives_a_killed_supervisor():
     pytest.importorskip("vizdoom")
     options = ["--env", "VizdoomMyWayHome-v1", "--set", "learner.envs=1", "--set", "learner.n_steps=16"]
     assert start_and_signal(signal.SIGKILL, *options) == -signal.SIGKILL
+
+
+class Tracked(Corridor):
+    def coverage_position(self):
+        return self.position // 2
+
+
+@pytest.mark.parametrize(
+    ("env", "states"),
+    [(Corridor, 6), (Tracked, 3), ("MiniGrid-Empty-5x5-v0", 9), ({"id": "MiniGrid-Empty-5x5-v0", "fast": False}, 9)],
+)
+def test_a_coverage_run_counts_the_states_reached(env, states):
+    coverage = train(env, preset="coverage", agents=2, steps=6000, learner=SMALL, out="run").coverage
+    assert coverage["team"] == max(coverage["agents"]) == states and 0 < coverage["overlap"] <= 1
+    assert json.loads(Path("run/summary.json").read_text())["coverage"] == coverage
+
+
+def test_agents_bin_continuous_states_alike():
+    coverage = train("MountainCar-v0", preset="coverage", agents=2, steps=6000, learner=SMALL).coverage
+    assert max(coverage["agents"]) <= coverage["team"] < sum(coverage["agents"])
+
+
+def test_overlap_by_hand():
+    assert overlap(Counter({1: 3, 2: 1}), Counter({2: 5, 3: 5})) == 0.25

@@ -59,7 +59,7 @@ def run_study(study: Study, cores: int | None, work: Path, tell: Callable[[str],
                 yield command
 
     for command in succeeding(trainings):
-        tell(f"{_title(command.cell)}: {command.log.read_text().splitlines()[-2]}")
+        tell(f"{_title(command.cell)}: {_outcome(work / command.cell.key)}")
     options = ["--json", "--episodes", str(study.settings.episodes)]
     evaluations = [
         _Command(cell, 1, ["eval", str(work / cell.key), *options], work / f"{cell.key}.eval")
@@ -78,6 +78,13 @@ def _title(cell: Cell) -> str:
     return f"{cell.task}, {cell.method}, seed {cell.seed}"
 
 
+def _outcome(run: Path) -> str:
+    summary = json.loads((run / "summary.json").read_bytes())
+    return "{}solved in {total_steps:,} steps and {wall_seconds} s".format(
+        "" if summary["solved"] else "not ", **summary
+    )
+
+
 def _trained(run: Path) -> bool:
     summary = run / "summary.json"
     return summary.exists() and json.loads(summary.read_bytes())["stopped_by"] in ("target", "steps")
@@ -93,6 +100,7 @@ def _result(cell: Cell, run: Path, final: dict[str, float]) -> dict[str, Any]:
     final = {name: float(f"{value:.5g}") for name, value in final.items()}
     return {"key": cell.key, "task": cell.task, "method": cell.method, "seed": cell.seed, **summary} | {
         "final": final,
+        "agent_returns": [round(value, 3) for value in {e["agent"]: e["metrics"]["return"] for e in events}.values()],
         "curve": curve,  # total steps, seconds, an agent's training return
     }
 

@@ -43,7 +43,7 @@ def main() -> None:
 @click.option("--target-return", metavar="R", help="Stop once an evaluation on fresh seeds confirms this return.")
 @click.option("--seed", metavar="S", help="[default: 0]")
 @click.option("--out", metavar="DIR", help="A new or empty directory.  [default: runs/DATE-TIME]")
-@click.option("--preset", metavar="paper", help="Follow the paper's settings.")
+@click.option("--preset", metavar="NAME", help="paper: the paper's settings. coverage: no env reward; count states.")
 @click.option("--config", metavar="FILE", help="Settings in YAML. Options win over it.")
 @click.option("--set", "assignments", metavar="KEY=VALUE", multiple=True, help="Any setting, as in reward.alpha=0.01.")
 @click.option("--env-arg", "env_arguments", metavar="KEY=VALUE", multiple=True, help="A keyword argument of gym.make.")

@@ -30,6 +30,13 @@ def _cells(event: Event) -> list[str]:
     ]
 
 
+def _coverage(coverage: dict[str, Any] | None) -> str:
+    if coverage is None:
+        return ""
+    agents = ", ".join(f"{count:,}" for count in coverage["agents"])
+    return f"The team reached {coverage['team']:,} states; its agents reached {agents}.\n"
+
+
 def _line(event: Event) -> str:
     if event["type"] == "start":
         settings = event["settings"]
@@ -45,7 +52,7 @@ def _line(event: Event) -> str:
         return (
             f"{outcome[event['stopped_by']]}: best return {_number(event['best_return'])} after "
             f"{event['total_steps']:,} steps and {event['wall_seconds']:.1f} s.\n"
-            f"Play it with: dne eval {shlex.quote(event['directory'])}"
+            f"{_coverage(event['coverage'])}Play it with: dne eval {shlex.quote(event['directory'])}"
         )
     if event["type"] == "evaluation":
         text = f"evaluation of agent {event['agent']}: return {event['return']:.4g} over {event['episodes']} episodes"

@@ -78,7 +78,7 @@ class EnvSource:
         return _Repeat(env, repeat) if repeat > 1 else env
 
     def stock_pool(self, envs: int, seed: int) -> StockPool:
-        return StockPool(self.make, self.adapter.observe, envs, seed)
+        return StockPool(self.make, self.adapter, envs, seed)
 
     def pool(self, envs: int, seed: int) -> Pool:
         """The fastest engine for this env."""

@@ -9,7 +9,7 @@ from .config import Config, overlay
 DEFAULT_ENV = "MiniGrid-KeyCorridorS3R3-v0"
 DEFAULT_TARGET = 0.85
 
-PAPER: Config = {
+_PAPER: Config = {
     "agents": 3,
     "backend": {"name": "count"},
     "episodic": {"name": "none"},
@@ -24,6 +24,13 @@ PAPER: Config = {
     "team": {"share_wins": False, "merge": False},
 }  # fmt: skip
 PAPER_OWN_WEIGHT = 0.07
+_COVERAGE: Config = {
+    "track_states": True,
+    "target_return": None,
+    "reward": {"extrinsic_weight": 0, "relative": False},
+    "team": {"merge": False},
+}
+PRESETS = {"paper": _PAPER, "coverage": _COVERAGE}
 
 
 def cores() -> int:

@@ -64,12 +64,11 @@ def make_plan(*layers: Mapping[str, Any], features: Callable | None = None, call
     user = merge(*layers)
     for key in user.keys() - RunSettings.model_fields.keys():
         raise unknown("setting", key, _setting_names())
-    if "id" not in user.get("env", {}):
-        user = merge({"env": defaults.DEFAULT_ENV, "target_return": defaults.DEFAULT_TARGET}, user)
-    paper = user.get("preset") == "paper"
-    source, family = make_source(user["env"], user.get("preset"))
+    preset, example = user.get("preset"), "id" not in user.get("env", {})
+    source, family = make_source(overlay({"id": defaults.DEFAULT_ENV}, user.get("env", {})), preset)
     layout, actions = Layout.of(source.observation_space), Actions.of(source.action_space)
-    base = overlay(overlay(defaults.for_spaces(layout, actions), defaults.PAPER if paper else {}), family)
+    base = defaults.for_spaces(layout, actions) | ({"target_return": defaults.DEFAULT_TARGET} if example else {})
+    base = overlay(overlay(base, defaults.PRESETS.get(str(preset), {})), family)
     if "name" in user.get("backend", {}):  # a named backend stands alone, not inside the default recipe
         base |= {"backend": {}, "episodic": {"name": registry.NONE}}
     choices = {
@@ -83,7 +82,7 @@ def make_plan(*layers: Mapping[str, Any], features: Callable | None = None, call
     }
     sections = {name: choice.section() if choice else {"name": registry.NONE} for name, choice in choices.items()}
     values = overlay(base, user) | sections | {"env": source.settings}
-    settings = _with_derived_reward(validate(RunSettings, values), source, user, paper)
+    settings = _with_derived_reward(validate(RunSettings, values), source, user)
     own_weight(settings.agents, settings.reward.own_weight, settings.reward.peer_weight)
     _check_device(settings.device)
     learner = choices["learner"]
@@ -103,13 +102,13 @@ def _setting_names() -> Iterator[str]:
         yield from (f"{name}.{key}" for key in getattr(field.annotation, "model_fields", ()))
 
 
-def _with_derived_reward(settings: RunSettings, source: EnvSource, user: Config, paper: bool) -> RunSettings:
+def _with_derived_reward(settings: RunSettings, source: EnvSource, user: Config) -> RunSettings:
     threshold = source.spec.reward_threshold if source.spec else None
     derived: Config = {
         "keys": source.adapter.novelty_keys(source.observation_space),
         "best_return": threshold if settings.target_return is None else settings.target_return,
     }
-    if paper and settings.agents > 1 and settings.reward.peer_weight is None:
+    if settings.preset == "paper" and settings.agents > 1 and settings.reward.peer_weight is None:
         derived["own_weight"] = defaults.PAPER_OWN_WEIGHT
     unset = {key: value for key, value in derived.items() if key not in user.get("reward", {})}
     return settings.model_copy(update={"reward": settings.reward.model_copy(update=unset)})

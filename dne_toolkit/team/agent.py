@@ -24,9 +24,11 @@ from ..reward.engine import RewardEngine
 from ..runs.plan import Plan
 from ..wrappers.sb3 import VecDivideAndExplore
 from . import messages
+from .coverage import Tracker
 from .sharing import MergedUpdates, SharedWins
 
 _REPORT_SECONDS = 0.05
+_RECENT_STEPS, _RECENT_EPISODES = 4096, 24
 
 
 def derive_seed(*path: int) -> int:
@@ -72,6 +74,10 @@ class Job:
             imitation = getattr(model, "imitation", None)
             if together and settings.team.share_wins and imitation is not None:
                 exchanges.append(SharedWins(seat, imitation))
+            if settings.track_states:
+                tracker = Tracker(seat, source, pool, engine.view)
+                batch.watch = tracker.watch
+                exchanges.append(tracker)
             budget = max(settings.steps // settings.agents // envs, 1) * envs
             learner = blueprint.learner.cls(blueprint.learner.settings)
             member = _Member(seat, batch, engine, exchanges, budget, stop)
@@ -117,7 +123,7 @@ class _Member(BaseCallback):
         self._updated = True
 
     def _on_training_end(self) -> None:
-        self._reported = -math.inf
+        self._updated, self._reported = True, -math.inf
         self._on_rollout_start()
 
     def _check_policy(self) -> None:
@@ -130,7 +136,10 @@ class _Member(BaseCallback):
         metrics |= {key: value for key, value in self.logger.name_to_value.items() if isinstance(value, Real)}
         metrics["steps_per_second"] = steps / (self._reported - self._began + 1e-9)
         if self._batch.recent:
-            metrics["return"], metrics["length"] = np.mean(self._batch.recent, axis=0)
+            # Long episodes make a fixed number of them old news, which would delay the evaluation.
+            latest = np.array(self._batch.recent)[::-1]
+            count = max(int(np.searchsorted(latest[:, 1].cumsum(), _RECENT_STEPS)), _RECENT_EPISODES)
+            metrics["return"], metrics["length"] = latest[:count].mean(0)
         numbers = {key: float(v) for key, v in metrics.items() if math.isfinite(v)}
         self._seat.publish(messages.POLICY, lambda: to_arrays(self.model.policy))
         messages.send(self._seat, messages.PROGRESS, {"steps": steps, "metrics": numbers})

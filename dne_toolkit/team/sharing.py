@@ -30,6 +30,7 @@ class SharedWins:
 
     def exchange(self) -> None:
         if found := self._imitation.found:
+            self._imitation.found = []
             joined = Demonstration(*map(np.concatenate, zip(*found, strict=True)))
             self._seat.publish("wins", joined._asdict)
         for slot in next(self._turns):

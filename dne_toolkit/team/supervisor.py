@@ -21,6 +21,7 @@ from ..runs.plan import Plan
 from ..runs.policy import Policy
 from . import messages
 from .agent import Job
+from .coverage import Coverage
 from .judge import Judge
 from .process import GRACE_SECONDS, AgentProcess, can_fork
 
@@ -48,6 +49,8 @@ class Result:
     """None if the run was stopped before any episode ended."""
     best_steps: int | None
     """The team's steps when the best policy was taken. In a solved run, the steps to the target."""
+    coverage: dict[str, Any] | None
+    """With `track_states`: the states reached by the `team` and by each of the `agents`, and their `overlap`."""
 
 
 class _Best(NamedTuple):
@@ -85,6 +88,7 @@ class Supervisor:
             stack.callback(self._kill_agents)
             self._start_agents(board)
             self._seat = stack.enter_context(closing(board.watch()))
+            self._coverage = Coverage(self._seat) if self._plan.settings.track_states else None
             try:
                 self._emit({"type": "start", "directory": str(self._run.path), "settings": self._run.settings()})
                 stopped_by = self._supervise()
@@ -144,6 +148,8 @@ class Supervisor:
             when, steps = self._logged[slot]
             if progress["steps"] > steps and (flush or time.monotonic() - when >= _LOG_SECONDS):
                 self._logged[slot] = time.monotonic(), progress["steps"]
+                if self._coverage:
+                    progress["metrics"] |= self._coverage.metrics(slot)
                 self._emit({"type": "progress", "agent": slot, **progress})
 
     def _evaluate(self, slot: int) -> bool:
@@ -190,6 +196,7 @@ class Supervisor:
             best_agent=best.agent if best else None,
             best_return=best.mean if best and best.mean > -math.inf else None,
             best_steps=best.steps if best else None,
+            coverage=self._coverage.summary() if self._coverage else None,
         )
         summary = {key: value for key, value in asdict(result).items() if key != "directory"}
         self._run.write_json("summary.json", summary)

@@ -47,6 +47,9 @@ class MiniGrid(EnvAdapter):
             return {**observation, "mission": mission_codes(observation["mission"])}
         return observation
 
+    def position(self, env: gym.Env) -> Any:
+        return env.get_wrapper_attr("agent_pos")
+
     def fast_engine(self, env: gym.Env, settings: EnvSettings) -> Engine | None:
         from .compiled import CompiledPool, can_compile  # imports minigrid, which other envs do not need
 

@@ -56,6 +56,9 @@ class CompiledPool:
         outcome = rules.move(self.grids, self.agents, ids, actions, self._env.max_steps)
         return self._observations(ids), *outcome
 
+    def positions(self) -> np.ndarray:
+        return self.agents[:, [rules.X, rules.Y]]
+
     def close(self) -> None:
         self._env.close()
 

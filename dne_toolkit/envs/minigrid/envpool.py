@@ -24,6 +24,7 @@ class EnvPool:
             env_id, env_type="gymnasium", num_envs=envs, num_threads=1, seed=seed % 2**30
         )
         self._missions = np.zeros((envs, WORDS), np.uint8)
+        self._positions = np.zeros((envs, 2), int)
 
     def reset(self, ids: np.ndarray) -> Any:
         observations, _ = self._pool.reset(ids.astype(np.int32))
@@ -32,8 +33,12 @@ class EnvPool:
         return observations | {"mission": self._missions[ids]}
 
     def step(self, actions: np.ndarray, ids: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray]:
-        observations, rewards, terminated, truncated, _ = self._pool.step(actions, ids)
+        observations, rewards, terminated, truncated, info = self._pool.step(actions, ids)
+        self._positions[ids] = info["agent_pos"]
         return observations | {"mission": self._missions[ids]}, rewards, terminated, truncated
+
+    def positions(self) -> np.ndarray:
+        return self._positions
 
     def close(self) -> None:
         self._pool.close()
