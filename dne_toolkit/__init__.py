@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from .envs import tasks as tasks
+
 if TYPE_CHECKING:
     from .adapter import EnvAdapter as EnvAdapter
     from .backend import Backend as Backend

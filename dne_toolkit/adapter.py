@@ -37,6 +37,9 @@ class EnvAdapter:
     package: ClassVar[str] = ""
     """The adapter claims envs whose class derives from one in this package."""
 
+    marker: ClassVar[str | None] = None
+    """An attribute that only this family's envs have. It tells a wrapper of envs in other processes what they are."""
+
     def claims(self, env_class: type) -> bool:
         return any(base.__module__.partition(".")[0] == self.package for base in env_class.__mro__)
 

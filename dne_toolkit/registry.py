@@ -5,7 +5,7 @@ import inspect
 import os
 import sys
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import entry_points
@@ -122,6 +122,10 @@ def adapters() -> list[EnvAdapter]:
 def adapter_for(env_class: Any) -> EnvAdapter:
     claiming = (adapter for adapter in adapters() if isinstance(env_class, type) and adapter.claims(env_class))
     return next(claiming, EnvAdapter())
+
+
+def adapter_by_marker(has_attribute: Callable[[str], bool]) -> EnvAdapter:
+    return next((adapter for adapter in adapters() if adapter.marker and has_attribute(adapter.marker)), EnvAdapter())
 
 
 def announce(event: dict[str, Any]) -> None:

@@ -148,7 +148,7 @@ def test_deir_formula():
 
 
 def test_parts_pays_for_a_new_kind_of_cell_and_not_for_moving_one():
-    parts = make("parts", spaces.Box(0, 9, (2, 2), np.uint8))
+    parts = make("parts", spaces.Box(0, 9, (2, 2), np.uint8), effects=False)
     grids = [[0, 0, 0, 0], [0, 7, 0, 0], [7, 0, 0, 0], [7, 0, 3, 4]]
     assert parts.score(episode(grids)).tolist() == [1, 0, 2]
     parts.update(episode(grids))
@@ -157,6 +157,11 @@ def test_parts_pays_for_a_new_kind_of_cell_and_not_for_moving_one():
         parts.update(episode(grids[:2]))
     # Of 7 episodes, all saw a 7 and one saw a 3 and a 4: sqrt(8 / 8), and twice sqrt(8 / 2).
     assert parts.score(episode(grids)).tolist() == [1, 0, 4]
+
+
+def test_parts_pays_once_for_each_action_that_brings_a_part_about():
+    # The actions alternate between 0 and 1, so the last step reaches 1 by another action than the first did.
+    assert make("parts").score(episode([0, 1, 0, 1, 2, 2, 1])).tolist() == [2, 1, 0, 2, 0, 1]
 
 
 @pytest.mark.parametrize("name", ["deir", "e3b", "etd", "parts", "ride"])

@@ -8,12 +8,10 @@ from dne_toolkit.envs.minigrid import rooms
 from dne_toolkit.envs.minigrid.compiled import CompiledPool, can_compile
 from dne_toolkit.envs.minigrid.envpool import FAMILIES, EnvPool
 from dne_toolkit.envs.minigrid.mission import mission_codes
-from dne_toolkit.envs.source import find_env
 from dne_toolkit.envs.stock import StockPool
 from dne_toolkit.runs.plan import make_source
 from dne_toolkit.wrappers.base import env_class
 
-find_env("MiniGrid-KeyCorridorS10R4-v0")
 COMPILED = {
     env_class(spec): task
     for task, spec in sorted(gym.registry.items(), reverse=True)

@@ -9,10 +9,12 @@ from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.vec_env import DummyVecEnv
 from toys import SMALL, Corridor, Noise
 
+from dne_toolkit import VecDivideAndExplore
 from dne_toolkit.encoding.actions import Actions
 from dne_toolkit.encoding.layout import Layout
 from dne_toolkit.encoding.senses import Senses
 from dne_toolkit.envs.batch import BatchEnv
+from dne_toolkit.learners.callbacks import EntropyFloor
 from dne_toolkit.learners.imitation import Imitation, erase_loops, is_win
 from dne_toolkit.learners.ppo import FastPPO
 from dne_toolkit.learners.returns import running_returns
@@ -97,6 +99,18 @@ def test_envs_that_time_out_together_are_put_out_of_step():
     ends = np.array([env.step(np.full(4, 2))[2] for _ in range(40)])
     assert ends[7].all() and ends[16:].sum(1).max() == 1
     assert {length for _, length in env.recent} == {8}  # the cut episodes are not recorded
+
+
+def test_the_entropy_floor_holds_until_returns_rise():
+    def weight(length):
+        plan = make_plan({"env": lambda: Corridor(length), "learner": SMALL, "target_return": 0.5})
+        env = VecDivideAndExplore(batch_env(plan), plan.engine(), deferred=True)
+        model = plan.blueprint.build(plan.blueprint.rows(env), 0, "cpu")
+        model.policy.action_net.bias.data[1] = 9  # certain to go right
+        return model.learn(64 * 25, EntropyFloor(0.5)).ent_coef
+
+    assert weight(length=99) == pytest.approx(20 * 0.03)
+    assert weight(length=3) == 0.03
 
 
 @settings(derandomize=True, deadline=None, database=None)

@@ -141,7 +141,7 @@ def test_the_weight_falls_as_episodes_are_won():
     assert env.metrics["bonus/weight"] == pytest.approx(0.1 * (1 - 1.75 / 4))
 
 
-@pytest.mark.parametrize(("combine", "expected"), [("product", [1, 0]), ("sum", [1 + 3, 1])])
+@pytest.mark.parametrize(("combine", "expected"), [("product", [2, 0]), ("sum", [1 + 3 * 2, 1])])
 def test_a_lifelong_and_an_episodic_backend_combine(combine, expected):
     env = DivideAndExplore(Corridor(), "count", episodic="parts", combine=combine, episodic_weight=3, mask=False, **RAW)
     assert walk(env, [RIGHT, STAY]) == expected

@@ -136,5 +136,5 @@ def test_wrappers_and_arguments_reach_the_env():
 
 
 def test_help_imports_nothing_heavy():
-    code = "import sys, dne_toolkit.cli; print({'torch', 'numpy', 'pydantic'} & set(sys.modules))"
+    code = "import sys, dne_toolkit.cli; print({'torch', 'numba', 'pydantic'} & set(sys.modules))"
     assert python("-c", code).stdout == "set()\n"

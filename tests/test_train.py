@@ -11,6 +11,8 @@ import numpy as np
 import psutil
 import pytest
 from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.evaluation import evaluate_policy
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from toys import SMALL, Corridor, Noise, Spy, Strict, dne, environment, python
 
@@ -38,6 +40,13 @@ def test_a_team_solves_a_sparse_task_and_its_policy_plays_the_stock_env():
     policy = load("run")
     assert np.mean([play(policy, gym.make(task), seed) for seed in range(30)]) > 0.85
     assert evaluate("run", 30).mean > 0.85
+    envs = gym.make_vec(task, 3)
+    observations, state, done, wins = envs.reset(seed=0)[0], None, np.ones(3, bool), 0
+    for _ in range(60):
+        actions, state = policy.predict(observations, state, episode_start=done)
+        observations, rewards, *_ = envs.step(actions)
+        done, wins = rewards > 0, wins + (rewards > 0)
+    assert wins.min() >= 2
     summary = json.loads(Path("run/summary.json").read_text())
     assert {"solved", "total_steps", "wall_seconds", "steps_per_second", "best_agent", "best_return"} <= set(summary)
     assert [events[0]["type"], events[-1]["type"]] == ["start", "end"]
@@ -70,6 +79,11 @@ def test_other_learners(learner, env):
     result = train(env, learner=SMALL | {"name": learner}, agents=2, steps=1000, out="run")
     assert result.total_steps == 1000 and result.best_return is not None
     assert len(evaluate("run", 3, env=env).returns) == 3
+
+
+def test_sb3s_evaluation_takes_a_loaded_policy():
+    train(Corridor, agents=1, steps=3000, learner=SMALL, out="run")
+    assert evaluate_policy(load("run"), make_vec_env(Corridor, 2), 4) == (1, 0)
 
 
 def test_the_paper_preset_trains():

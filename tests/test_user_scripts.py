@@ -64,6 +64,16 @@ def test_action_masks_survive_wrappers_and_subprocesses(make):
     assert set(model.rollout_buffer.actions.ravel()) == {0, 1}
 
 
+def test_minigrid_is_recognised_in_subprocesses_whose_wrappers_do_not_pickle():
+    def make():
+        env = gym.make("minigrid:MiniGrid-Empty-5x5-v0")
+        return gym.wrappers.TransformObservation(env, lambda obs: obs["image"], env.observation_space["image"])
+
+    env = VecDivideAndExplore(SubprocVecEnv([make], start_method="fork"))
+    env.close()
+    assert env.engine.view.layout.codes == slice(0, 147)
+
+
 def test_replay_pays_todays_bonus_and_not_the_stored_one():
     env = DivideAndExplore(
         Corridor(3), "count", alpha=1, standardise=False, relative=False, decay="none", update_every=10

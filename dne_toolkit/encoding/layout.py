@@ -109,6 +109,13 @@ class Layout:
         return rows
 
 
+def landmark(space: spaces.Space) -> tuple[Sequence[str | int], int]:
+    """The path and the number of axes of one array in the observation. In a batch it has an axis more."""
+    return next(
+        (path, len(part.shape)) for path, part in _walk(space, ()) if part.shape is not None and not _is_text(part)
+    )
+
+
 def _title(name: str) -> str:
     return f"the observation's {name!r}" if name else "the observation"
 

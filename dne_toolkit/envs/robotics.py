@@ -10,6 +10,7 @@ _FAMILIES = ("pointmaze", "antmaze", "fetch", "hand", "adroit", "franka")
 
 class Robotics(EnvAdapter):
     name, package = "robotics", "gymnasium_robotics"
+    marker = "compute_reward"
 
     def register(self, env_id: str) -> None:
         if env_id.lower().startswith(_FAMILIES):

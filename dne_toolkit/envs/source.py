@@ -28,7 +28,7 @@ def find_env(env_id: str) -> EnvSpec:
         return gym.registry[name]
     versions = [spec for spec in gym.registry.values() if get_env_id(spec.namespace, spec.name, None) == name]
     if not versions:
-        import_module(".tasks", __package__)  # so that a mistyped MiniGrid id gets its suggestion too
+        import_module("minigrid")  # so that a mistyped MiniGrid id gets its suggestion too
         raise unknown("env", name, gym.registry)
     return max(versions, key=lambda spec: spec.version or 0)
 
@@ -56,6 +56,7 @@ class EnvSource:
         env = _explained(self._make_unseeded)
         self._engine = adapter.fast_engine(env, settings) if settings.fast and not factory else None
         self.observation_space = adapter.observed_space(env.observation_space)
+        self.raw_space = env.observation_space
         self.action_space = env.action_space
         env.close()
 
@@ -79,6 +80,10 @@ class EnvSource:
 
     def stock_pool(self, envs: int, seed: int) -> StockPool:
         return StockPool(self.make, self.adapter, envs, seed)
+
+    @property
+    def has_fast_engine(self) -> bool:
+        return self._engine is not None
 
     def pool(self, envs: int, seed: int) -> Pool:
         """The fastest engine for this env."""

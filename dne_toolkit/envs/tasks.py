@@ -1,7 +1,6 @@
-"""The paper's MiniGrid tasks that the package lacks. `gym.make("dne_toolkit.envs.tasks:ID")` finds them."""
+"""Registers the paper's MiniGrid tasks that the package lacks."""
 
 import gymnasium as gym
-import minigrid  # noqa: F401  (registers its own ids)
 
 _TASKS = {
     f"MultiRoom-N{rooms}-S{size}": ("MultiRoomEnv", {"minNumRooms": rooms, "maxNumRooms": rooms, "maxRoomSize": size})

@@ -44,8 +44,6 @@ class _OnPolicy(Learner):
         """PPO's clipping range."""
         ent_coef: float = Field(0.01, ge=0)
         """The weight of the policy's entropy."""
-        entropy_floor: Fraction = 0.0
-        """Until returns rise, hold a discrete policy's entropy above this share of the largest."""
         vf_coef: float = Field(0.5, ge=0)
         """The weight of the value loss."""
         max_grad_norm: float = Field(0.5, gt=0)
@@ -93,12 +91,8 @@ class _OnPolicy(Learner):
 
     def callbacks(self) -> list[BaseCallback]:
         s = self.settings
-        callbacks: list[BaseCallback] = [InputStatistics(s.frames)]
-        if s.anneal_updates:
-            callbacks.append(Annealing(s.learning_rate, s.anneal_updates))
-        if s.entropy_floor:
-            callbacks.append(EntropyFloor(s.entropy_floor))
-        return callbacks
+        annealing = [Annealing(s.learning_rate, s.anneal_updates)] if s.anneal_updates else []
+        return [InputStatistics(s.frames), *annealing]
 
 
 class Ppo(_OnPolicy):
@@ -110,6 +104,8 @@ class Ppo(_OnPolicy):
     class Settings(_OnPolicy.Settings):
         scale_rewards: bool = True
         """Divide rewards by the running deviation of the return."""
+        entropy_floor: Fraction = 0.0
+        """Until returns rise, hold a discrete policy's entropy above this share of the largest."""
         imitation: float = Field(0.1, ge=0)
         """The weight of self-imitation of won episodes. 0 turns it off."""
         imitation_steps: Count = 4000
@@ -126,6 +122,10 @@ class Ppo(_OnPolicy):
         if s.imitation:
             model.imitation = Imitation(senses, env.num_envs, s.gamma, s.imitation_steps)
         return model
+
+    def callbacks(self) -> list[BaseCallback]:
+        floor = self.settings.entropy_floor
+        return super().callbacks() + ([EntropyFloor(floor)] if floor else [])
 
 
 class RecurrentPpo(_OnPolicy):

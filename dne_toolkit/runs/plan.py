@@ -11,7 +11,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from .. import registry
 from ..board.protocol import Seat
 from ..encoding.actions import Actions
-from ..encoding.layout import Layout
+from ..encoding.layout import Layout, landmark
 from ..envs.source import EnvSource, adapter_of, find_env
 from ..errors import InputError, unknown
 from ..imports import import_object
@@ -88,7 +88,7 @@ def make_plan(*layers: Mapping[str, Any], features: Callable | None = None, call
     learner = choices["learner"]
     assert learner
     named = tuple(import_object(name, "callback", BaseCallback) for name in settings.callbacks)
-    blueprint = Blueprint(learner, layout, actions, source.adapter, settings.env.repeat)
+    blueprint = Blueprint(learner, layout, actions, source.adapter, settings.env.repeat, landmark(source.raw_space))
     plan = Plan(settings, source, blueprint, choices["backend"], choices["episodic"], features, named + callbacks)
     plan.engine()  # refuses unknown keys and spaces that novelty cannot read
     if learner.cls.needs_masks:

@@ -3,10 +3,11 @@
 import os
 import random
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import getitem
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -17,6 +18,7 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from .. import registry
 from ..adapter import EnvAdapter
+from ..encoding import trees
 from ..encoding.actions import Actions
 from ..encoding.layout import Layout, Leaf
 from ..encoding.senses import Memory, Senses
@@ -37,6 +39,7 @@ class Blueprint:
     actions: Actions
     adapter: EnvAdapter
     repeat: int
+    landmark: Sequence[Any]
 
     def describe(self) -> dict[str, Any]:
         return {
@@ -45,6 +48,7 @@ class Blueprint:
             "actions": asdict(self.actions),
             "adapter": self.adapter.name,
             "repeat": self.repeat,
+            "landmark": self.landmark,
         }
 
     @classmethod
@@ -57,7 +61,7 @@ class Blueprint:
         plain = stored["adapter"] == EnvAdapter.name
         adapter = EnvAdapter() if plain else registry.installed("env adapter", stored["adapter"])()
         layout = Layout([Leaf(**leaf) for leaf in stored["observation"]])
-        return cls(choice, layout, Actions(**stored["actions"]), adapter, stored["repeat"])
+        return cls(choice, layout, Actions(**stored["actions"]), adapter, stored["repeat"], stored["landmark"])
 
     @cached_property
     def senses(self) -> Senses:
@@ -109,14 +113,31 @@ class Policy:
     def predict(
         self,
         observation: Any,
-        state: State | None = None,
+        state: Any = None,
         episode_start: Any = None,
         deterministic: bool = False,
         action_masks: np.ndarray | None = None,
+    ) -> tuple[Any, Any]:
+        """The action for an observation as `gym.make(ID)` gives it, or for a batch, and the next call's state."""
+        path, axes = self.blueprint.landmark
+        try:
+            part = reduce(getitem, path, observation)
+        except (LookupError, TypeError) as error:
+            raise InputError(f"the observation must have {path}, as the env's do; got {observation!r:.80}") from error
+        if np.ndim(part) != axes + 1:
+            return self._predict_one(observation, None if np.any(episode_start) else state, deterministic, action_masks)
+        count = len(part)
+        starts = np.broadcast_to(state is None or (episode_start is not None and episode_start), count)
+        masks = [None] * count if action_masks is None else action_masks
+        outcomes = [
+            self._predict_one(trees.take(observation, i), None if starts[i] else state[i], deterministic, masks[i])
+            for i in range(count)
+        ]
+        return np.array([action for action, _ in outcomes]), [state for _, state in outcomes]
+
+    def _predict_one(
+        self, observation: Any, state: State | None, deterministic: bool, action_masks: np.ndarray | None
     ) -> tuple[Any, State]:
-        """The action for one observation, as `gym.make(ID)` gives it, and the state for the next call."""
-        if episode_start is not None and np.any(episode_start):
-            state = None
         if state is not None and state.held:  # it was trained with each action repeated
             state = state._replace(held=state.held - 1)
         else:

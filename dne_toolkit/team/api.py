@@ -78,7 +78,7 @@ def evaluate(
         policy, source = load(directory, agent), make_source(section)[0]
         if not policy.blueprint.fits(source.observation_space, source.action_space):
             raise InputError("the env's observation or action space is not the one that the policy was trained on")
-        size = min(pool_size(bool(policy.blueprint.layout.images)), settings.episodes)
+        size = pool_size(policy, settings.episodes)
         result = Evaluation([], [])
         with closing(source.stock_pool(size, seed)) as pool:
             while (missing := settings.episodes - len(result.returns)) > 0:

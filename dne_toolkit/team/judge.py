@@ -5,7 +5,6 @@ from collections.abc import Callable
 
 from ..adapter import Pool
 from ..backend import Arrays
-from ..envs.stock import StockPool
 from ..nets.state import from_arrays
 from ..runs.plan import Plan
 from ..runs.policy import Policy
@@ -15,39 +14,44 @@ from .evaluation import FIRST_SEED, Evaluation, play
 _SURE = 2.0  # standard errors
 
 
-def pool_size(plan_has_images: bool) -> int:
+def pool_size(policy: Policy, episodes: int) -> int:
     """Envs that draw pictures tend to be heavy: each Doom is a process."""
-    return 8 if plan_has_images else 32
+    return min(8 if policy.blueprint.layout.images else 32, episodes)
 
 
 class Judge:
     def __init__(self, plan: Plan, policy: Policy, pulse: Callable[[], None]) -> None:
         self._plan, self._policy, self._pulse = plan, policy, pulse
         self._settings, self._target = plan.settings.eval, plan.settings.target_return
-        self._size = min(pool_size(bool(plan.blueprint.layout.images)), self._settings.episodes)
+        self._size = pool_size(policy, self._settings.episodes)
         self._seed = FIRST_SEED + derive_seed(plan.settings.seed)
-        self._fast: Pool | None = None
-        self._stock: Pool | None = None
+        self._pools: dict[bool, Pool] = {}
 
-    def assess(self, arrays: Arrays) -> tuple[Evaluation, bool]:
+    def assess(self, arrays: Arrays, last: bool) -> tuple[Evaluation, bool]:
         """An evaluation, and whether it confirms the target. Only a promising policy gets a long one."""
         from_arrays(self._policy.model.policy, arrays)
-        source, wanted = self._plan.source, self._settings.episodes
-        if self._fast is None:
-            self._fast = source.pool(self._size, self._seed)
-            self._stock = self._fast if isinstance(self._fast, StockPool) else None
-        result = self._play(self._fast, self._size if self._fast is self._stock else wanted)
-        if not self._reaches(result, 0 if self._fast is self._stock else _SURE):
+        wanted = self._settings.episodes
+        if self._plan.source.has_fast_engine and not last:
+            result = self._play(self._pool(fast=True), wanted)
+            promising = self._reaches(result, _SURE)
+        else:
+            result = self._play(self._pool(fast=False), self._size)
+            promising = self._reaches(result, 0)
+        if not promising:
             return result, False
         # The verdict rests on new episodes, as a look that happened to go well would flatter the policy.
-        self._stock = self._stock or source.stock_pool(self._size, self._seed)
-        result = self._play(self._stock, wanted)
+        result = self._play(self._pool(fast=False), wanted)
         return result, len(result.returns) >= wanted and self._reaches(result, _SURE)
 
     def close(self) -> None:
-        for pool in {self._fast, self._stock}:
-            if pool:
-                pool.close()
+        for pool in self._pools.values():
+            pool.close()
+
+    def _pool(self, fast: bool) -> Pool:
+        if fast not in self._pools:
+            source = self._plan.source
+            self._pools[fast] = (source.pool if fast else source.stock_pool)(self._size, self._seed)
+        return self._pools[fast]
 
     def _play(self, pool: Pool, episodes: int) -> Evaluation:
         result = Evaluation([], [])

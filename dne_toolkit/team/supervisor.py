@@ -126,7 +126,7 @@ class Supervisor:
                 ended = time.monotonic()
                 took = ended - began
         self._pulse(now=True)
-        return "target" if self._evaluate(self._leader()) else "steps"
+        return "target" if self._evaluate(self._leader(), last=True) else "steps"
 
     def _pulse(self, now: bool = False) -> None:
         """Keep up with the agents. Evaluation calls this too, so that a long one hides nothing."""
@@ -152,11 +152,11 @@ class Supervisor:
                     progress["metrics"] |= self._coverage.metrics(slot)
                 self._emit({"type": "progress", "agent": slot, **progress})
 
-    def _evaluate(self, slot: int) -> bool:
+    def _evaluate(self, slot: int, last: bool = False) -> bool:
         arrays, steps, trained = self._policy(slot), self._total_steps(), self._recent_return(slot)
         if arrays is None:
             return False
-        result, self._solved = self._judge.assess(arrays)
+        result, self._solved = self._judge.assess(arrays, last)
         self._emit(
             {"type": "evaluation", "agent": slot, "policy_steps": steps, "solved": self._solved, **result.summary()}
         )

@@ -11,6 +11,7 @@ import safetensors.numpy
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from .. import registry
+from ..adapter import EnvAdapter
 from ..errors import InputError
 from ..files import write_arrays
 from ..reward.engine import RewardEngine
@@ -30,7 +31,7 @@ def build_engine(
     observation_space: gym.Space,
     action_space: gym.Space,
     envs: int,
-    made_by: Any,
+    adapter: EnvAdapter,
     backend: Any,
     *,
     episodic: Any = None,
@@ -44,7 +45,6 @@ def build_engine(
     """The engine for a wrapper's options; docs/wrappers.md describes them."""
     if isinstance(backend, RewardEngine):
         return backend
-    adapter = registry.adapter_for(made_by)
     space = adapter.narrow(observation_space)
     reward = validate(RewardSettings, {"keys": adapter.novelty_keys(space)} | settings)
     choices = registry.choose("backend", backend, "backend"), registry.choose("backend", episodic, "episodic")

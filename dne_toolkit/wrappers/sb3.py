@@ -6,7 +6,8 @@ import numpy as np
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper, VecMonitor, is_vecenv_wrapped
 
-from .base import Exploring, build_engine, env_class
+from ..registry import adapter_by_marker
+from .base import Exploring, build_engine
 
 UNFINISHED = "unfinished"
 """An info key: the episode was cut early, so its return says nothing of the policy."""
@@ -21,9 +22,9 @@ class VecDivideAndExplore(Exploring, VecEnvWrapper):
 
     def __init__(self, venv: VecEnv, backend: Any = "count", *, deferred: bool = False, **options: Any) -> None:
         self.set_venv(venv)
-        made_by = env_class(venv.get_attr("spec", 0)[0]) if venv.has_attr("spec") else None
+        adapter = adapter_by_marker(venv.has_attr)
         self.engine = build_engine(
-            venv.observation_space, venv.action_space, venv.num_envs, made_by, backend, **options
+            venv.observation_space, venv.action_space, venv.num_envs, adapter, backend, **options
         )
         self.deferred = deferred
         self._actions: Any = None

@@ -5,6 +5,7 @@ from typing import Any
 import gymnasium as gym
 from stable_baselines3.common.monitor import Monitor
 
+from ..registry import adapter_for
 from .base import Exploring, build_engine
 
 
@@ -19,7 +20,8 @@ class DivideAndExplore(Exploring, Monitor, gym.utils.RecordConstructorArgs):
         alone = {name: value for name, value in options.items() if name not in ("board", "slot")}
         gym.utils.RecordConstructorArgs.__init__(self, _disable_deepcopy=True, backend=backend, **alone)
         Monitor.__init__(self, env)
-        self.engine = build_engine(env.observation_space, env.action_space, 1, type(env.unwrapped), backend, **options)
+        adapter = adapter_for(type(env.unwrapped))
+        self.engine = build_engine(env.observation_space, env.action_space, 1, adapter, backend, **options)
         inner = env
         while isinstance(inner, gym.Wrapper) and not isinstance(inner, Monitor):
             inner = inner.env

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 
+from ..registry import adapter_for
 from .base import Exploring, build_engine, env_class
 
 
@@ -13,10 +14,10 @@ class VectorDivideAndExplore(Exploring, VectorWrapper):
 
     def __init__(self, env: VectorEnv, backend: Any = "count", **options: Any) -> None:
         super().__init__(env)
-        self.engine = build_engine(
-            env.single_observation_space, env.single_action_space, env.num_envs, env_class(env.spec),
-            backend, **options,
-        )  # fmt: skip
+        local = getattr(env.unwrapped, "envs", None)
+        adapter = adapter_for(type(local[0].unwrapped) if local else env_class(env.spec))
+        spaces = env.single_observation_space, env.single_action_space
+        self.engine = build_engine(*spaces, env.num_envs, adapter, backend, **options)
         self._mode = AutoresetMode(env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
         self._resetting = np.zeros(env.num_envs, bool)
 

@@ -59,23 +59,25 @@ def _slots(rows: np.ndarray, columns: np.ndarray, salts: np.ndarray, ends: np.nd
 
 @njit(cache=True)
 def _first_sights(
-    seen: np.ndarray, worth: np.ndarray, sightings: np.ndarray, starts: np.ndarray, steps: np.ndarray,
-    env: np.ndarray, first: np.ndarray,
+    seen: np.ndarray, worth: np.ndarray, sightings: np.ndarray, before: np.ndarray, after: np.ndarray,
+    actions: np.ndarray, env: np.ndarray, first: np.ndarray,
 ) -> np.ndarray:  # fmt: skip
-    scores, started = np.zeros(len(steps)), 0
-    for i in range(len(steps)):
-        episode = seen[env[i]]
+    """A part's slot XOR its step's entry in `actions` is the slot of the pair. 0 there means no pairs."""
+    scores = np.zeros(len(after))
+    for i in range(len(after)):
+        e = env[i]
         if first[i]:
-            episode[:] = False
-            for slot in starts[started]:
-                sightings[slot] += not episode[slot]
-                episode[slot] = True
-            started += 1
-        for slot in steps[i]:
-            if not episode[slot]:
-                episode[slot] = True
-                sightings[slot] += 1
-                scores[i] += worth[slot]
+            seen[e] = False
+            for slot in before[i]:
+                sightings[slot] += not seen[e, slot]
+                seen[e, slot] = True
+        for part in range(after.shape[1]):
+            if after[i, part] != before[i, part]:
+                for slot in (np.int64(after[i, part]), np.int64(after[i, part] ^ actions[i])):
+                    if not seen[e, slot]:
+                        seen[e, slot] = True
+                        sightings[slot] += 1
+                        scores[i] += worth[slot]
     return scores
 
 
@@ -88,19 +90,25 @@ class Parts(Backend):
     class Settings(Backend.Settings):
         power: float = Field(0.5, ge=0, le=4)
         """A part is worth (episodes / episodes that saw it) to this power."""
+        effects: bool = True
+        """Also pay for each pair of a discrete action and a part that it brought about."""
 
     def setup(self) -> None:
         self._hasher = Hasher(self.layout)
         self._parts = describe_parts(self.layout, self._hasher.binned)
+        size = len(self.actions.low)
+        self._action_part = np.arange(size), random_keys(size)[::-1] * np.uint64(3), np.array([size])
         self._seen = np.zeros((self.envs, _SLOTS), bool)
         self._new_sightings = np.zeros(_SLOTS)
         self.load_state(self._hasher.state() | {"sightings": np.zeros(_SLOTS), "episodes": np.zeros(())})
 
     def score(self, batch: Transitions) -> np.ndarray:
-        starts, steps = (
-            _slots(self._hasher.cells(rows), *self._parts) for rows in (batch.obs[batch.first], batch.next_obs)
-        )
-        return _first_sights(self._seen, self._worth, self._new_sightings, starts, steps, batch.env, batch.first)
+        before, after = (_slots(self._hasher.cells(rows), *self._parts) for rows in (batch.obs, batch.next_obs))
+        actions = np.zeros(len(after), np.uint16)
+        if self.settings.effects and self.actions.classes:
+            actions = _slots(batch.actions, *self._action_part)[:, 0]
+        tables = self._seen, self._worth, self._new_sightings
+        return _first_sights(*tables, before, after, actions, batch.env, batch.first)
 
     def update(self, batch: Transitions) -> dict[str, float]:
         self._hasher.calibrate(batch.next_obs)

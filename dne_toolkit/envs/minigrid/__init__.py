@@ -18,10 +18,11 @@ _HARMLESS_WRAPPERS = ("OrderEnforcing", "PassiveEnvChecker")
 
 class MiniGrid(EnvAdapter):
     name = package = "minigrid"
+    marker = "agent_view_size"
 
     def register(self, env_id: str) -> None:
         if env_id.lower().startswith(("minigrid", "babyai")):
-            import_module("..tasks", __package__)
+            import_module("minigrid")
 
     def narrow(self, space: gym.Space) -> gym.Space:
         if isinstance(space, spaces.Dict) and "image" in space.spaces:

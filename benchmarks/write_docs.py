@@ -1,0 +1,268 @@
+"""Rewrites the tables between markers in docs/, from the settings and the stored results.
+
+With --check it only prints the pages that are out of date.
+"""
+
+import json
+import re
+import sys
+from itertools import groupby
+from pathlib import Path
+from statistics import median
+
+import click
+
+from dne_toolkit import registry
+from dne_toolkit.bench.study import Study
+from dne_toolkit.cli import main
+from dne_toolkit.cli.listing import setting_rows, summary
+from dne_toolkit.settings import EnvSettings, EvalSettings, RewardSettings, RunSettings, TeamSettings
+
+HERE = Path(__file__).parent
+MARKED = re.compile(r"(<!-- table: ([^>]+?) -->\n).*?(<!-- end -->)", re.DOTALL)
+PAPER = {
+    "KeyCorridorS4R3": "0.91 at 50M",
+    "KeyCorridorS5R3": "0.90 at 50M",
+    "KeyCorridorS6R3": "one layout only",
+    "MultiRoom-N10-S10": "0.60 at 50M",
+    "MultiRoom-N12-S10": "0.60 at 50M",
+    "ObstructedMaze-2Dlhb-v1": "0.16 at 50M (v0)",
+    "ObstructedMaze-1Q-v1": "0.39 at 50M (v0)",
+    "ObstructedMaze-2Q-v1": "0.09 at 50M (v0)",
+    "MyWayHome": "0.96 at 6M",
+}
+
+
+def table(header, rows):
+    lines = [header, ["---"] * len(header), *rows]
+    return "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines)
+
+
+def grid(name):
+    """For each task and method of a study: its settings, and its results seed by seed."""
+    study = Study(HERE / "studies" / f"{name}.yaml")
+    results, order = study.results(), list(study.settings.tasks)
+    cells = sorted((cell for cell in study.cells() if cell.key in results), key=lambda cell: order.index(cell.task))
+    for task, group in groupby(cells, lambda cell: cell.task):
+        in_task = list(group)
+        for method in study.settings.methods:
+            if own := [cell for cell in in_task if cell.method == method]:
+                yield task, method, own[0].config, [results[cell.key] for cell in own]
+
+
+def each(runs, form):
+    return ", ".join(form(run) for run in runs)
+
+
+def spent(run):
+    return run["best_steps" if run["solved"] else "total_steps"]
+
+
+def steps(run, agents=1):
+    text = f"{spent(run) / agents / 1e6:.2f}"
+    return text if run["solved"] else f"({text})"
+
+
+def returns(*names):
+    """Steps and seconds in brackets are those of a run that never confirmed its target."""
+    cells = [cell for name in names for cell in grid(name)]
+    methods, published = len({method for _, method, *_ in cells}) > 1, "hard" in names
+    rows = [
+        [
+            task,
+            *[method] * methods,
+            config.get("target_return", "-"),
+            each(
+                runs,
+                lambda run: (
+                    f"{run['final']['return']:.3f}"
+                    if abs(run["final"]["return"]) < 2
+                    else f"{run['final']['return']:.1f}"
+                ),
+            ),
+            each(runs, steps),
+            each(runs, lambda run: ("{:.0f}" if run["solved"] else "({:.0f})").format(run["wall_seconds"])),
+            *[PAPER.get(task, "-")] * published,
+        ]
+        for task, method, config, runs in cells
+    ]
+    return table(
+        ["Task", *["Method"] * methods, "Target", "Return", "Steps (M)", "Seconds", *["The paper"] * published], rows
+    )
+
+
+def team(*names):
+    rows = [
+        [
+            task,
+            method,
+            each(runs, lambda run, config=config: steps(run, config["agents"])),
+            f"{median(map(spent, runs)) / config['agents'] / 1e6:.2f}",
+            f"{median(run['wall_seconds'] for run in runs):.1f}",
+            f"{sum(run['solved'] for run in runs)} of {len(runs)}",
+        ]
+        for name in names
+        for task, method, config, runs in grid(name)
+    ]
+    return table(["Task", "Method", "Steps per agent (M)", "Median", "Median seconds", "Solved"], rows)
+
+
+def ablation(*names):
+    rows = [
+        [
+            task,
+            method,
+            each(runs, lambda run, config=config: steps(run, config["agents"])),
+            each(runs, lambda run: " / ".join(f"{value:.2f}" for value in sorted(run["agent_returns"])[::-1])),
+            each(runs, lambda run: str(run["coverage"]["team"])),
+            each(runs, lambda run: f"{run['coverage']['overlap']:.2f}" if run["coverage"]["overlap"] else "-"),
+        ]
+        for name in names
+        for task, method, config, runs in grid(name)
+    ]
+    return table(["Task", "Method", "Steps per agent (M)", "Each agent's last return", "Cells", "Overlap"], rows)
+
+
+def coverage(name):
+    rows = [
+        [
+            task,
+            method,
+            each(runs, lambda run: f"{run['coverage']['team']}"),
+            f"{median(run['coverage']['team'] for run in runs):.0f}",
+            f"{median(run['coverage']['overlap'] for run in runs):.2f}",
+        ]
+        for task, method, _, runs in grid(name)
+    ]
+    return table(["Task", "Method", "Cells that the team reached", "Median", "Median overlap"], rows)
+
+
+def speed(section, case=None, **where):
+    rows = json.loads((HERE / "speed/results.json").read_text())[section]
+    return [row for row in rows if case in (None, row["case"]) and where.items() <= row.items()]
+
+
+def like_for_like():
+    def outside_env(row):
+        return row["steps_per_second"] / (1 - row["env_share"])
+
+    rows, tasks = [], ["minigrid", "vector", "doom"]
+    for ours in sorted(
+        speed("like_for_like", "like_for_like"), key=lambda r: (tasks.index(r["task"]), r["envs"], r["backend"])
+    ):
+        same = speed("like_for_like", "script", task=ours["task"], envs=ours["envs"])
+        others = {row["through"]: row for row in same if row["backend"] in (None, ours["backend"])}
+        peer = others["peer"]
+        ways = ("stock", "peer", "DivideAndExplore", "VectorDivideAndExplore", "VecDivideAndExplore")
+        speeds = [f"{row['steps_per_second']:,.0f}" if row else "-" for row in (*map(others.get, ways), ours)]
+        ratios = ours["steps_per_second"] / peer["steps_per_second"], outside_env(ours) / outside_env(peer)
+        rows.append([ours["task"], ours["envs"], ours["backend"], *speeds, *(f"{ratio:.1f}x" for ratio in ratios)])
+    header = ["Stock PPO", "Peer", "Single wrapper", "Vector wrapper", "Vec wrapper", "`train`", "`train` / peer"]
+    return table(["Env", "Envs", "Bonus", *header, "Outside the env"], rows)
+
+
+def time_to_solve():
+    rows = []
+    for task in sorted({row["task"] for row in speed("defaults", "peer_defaults")}):
+        ours = [row for row in speed("defaults", "command", task=task) if "target" in row]
+        seconds = each(ours, lambda row: ("{:.1f}" if row["solved"] else "({:.1f})").format(row["seconds"]))
+        rows.append(
+            [task, "`dne run --backend count`", seconds, "", f"{median(r['steps_per_second'] for r in ours):,.0f}"]
+        )
+        for row in sorted(speed("defaults", "peer_defaults", task=task), key=lambda row: row["backend"] or ""):
+            name = f"SB3 + RLeXplore {row['backend']}" if row["backend"] else "SB3, no bonus"
+            seconds = f"{row['seconds']:.1f}" if row["solved"] else f"not in {row['cap']:.0f}"
+            rows.append([task, name, seconds, f"{row['return']:.2f}", f"{row['steps_per_second']:,.0f}"])
+    return table(["Task", "Method", "Seconds to the target", "Last return", "Steps/s"], rows)
+
+
+def default_speed():
+    rows = [
+        [row["task"], row["backend"], row["steps"], f"{row['steps_per_second']:,.0f}", f"{row['first_rollout']:.1f}"]
+        for row in speed("defaults", "command")
+        if "target" not in row
+    ]
+    return table(["Env", "Backend", "Steps", "Steps/s", "Seconds to the first update"], rows)
+
+
+def own_costs():
+    forms = {
+        "help_time": ("`dne --help`", "{seconds:.2f} s"),
+        "wrapper_step": ("The single-env wrapper's step: {backend} on {task}", "{microseconds:.1f} µs"),
+        "memory_growth": (
+            "An agent's memory with {backend}, at 300k and at 3M steps",
+            "{usual:.0f} MB, {tenfold:.0f} MB",
+        ),
+        "time_shares": ("A default agent's time on {task}", "{env:.0%} env, {products:.0%} matrix products"),
+    }
+    rows = [[text.format(**row) for text in form] for case, form in forms.items() for row in speed("own_costs", case)]
+    for row in speed("own_costs", "board_share"):
+        size = (
+            f"{row['states']:,} states in each table"
+            if "states" in row
+            else f"a model of {row['parameters']:,.0f} parameters"
+        )
+        rows.append(
+            [f"Board traffic with {size}", f"{row['share']:.1%} of the loop; novelty is {row['novelty_share']:.1%}"]
+        )
+        if "states" in row:
+            rows.append(
+                ["Memory for each counted state in each agent, board included", f"{row['bytes_per_state']:.0f} bytes"]
+            )
+    for backend in ("count", "rnd"):
+        sizes = speed("own_costs", "team_size", backend=backend)
+        title = f"CPU time of a step with {backend}, in teams of {each(sizes, lambda row: str(row['agents']))}"
+        rows.append([title, each(sizes, lambda row: f"{row['microseconds']:.1f}") + " µs"])
+    return table(["Cost", "Measured"], sorted(rows))
+
+
+def settings_table(rows):
+    return table(["Setting", "Default", "Meaning"], [[f"`{n}`", f"`{d}`" if d else "", text] for n, d, text in rows])
+
+
+def core_settings():
+    sections = {
+        "": RunSettings,
+        "env": EnvSettings,
+        "reward": RewardSettings,
+        "team": TeamSettings,
+        "eval": EvalSettings,
+    }
+    return settings_table(row for name, model in sections.items() for row in setting_rows(model, name) if row[2])
+
+
+def plugin_settings(kind):
+    """Each setting once, with the plugins that have it."""
+    owners = {}
+    for name, (entry,) in sorted(registry.entries(kind).items()):
+        for row in setting_rows(entry.cls.Settings, kind) if "(dne-toolkit " in entry.origin else ():
+            owners.setdefault(row, []).append(name)
+    everyone = max(map(len, owners.values())) if kind == "learner" else None
+    return settings_table(
+        (*row[:2], row[2] + (f" ({', '.join(names)})" if len(names) != everyone else ""))
+        for row, names in owners.items()
+    )
+
+
+def backends():
+    entries = [entry for _, (entry,) in sorted(registry.entries("backend").items()) if "(dne-toolkit " in entry.origin]
+    rows = [[f"`{e.cls.name}`", "episodic" if e.cls.episodic else "lifelong", summary(e.cls)] for e in entries]
+    return table(["Backend", "Kind", "Score"], rows)
+
+
+def commands():
+    root = click.Context(main, info_name="dne", terminal_width=110)
+    helps = (click.Context(command, root, name).get_help() for name, command in main.commands.items())
+    return "".join(f"```text\n{text}\n```\n" for text in helps)
+
+
+def fill(match):
+    name, *arguments = match[2].split()
+    return match[1] + globals()[name](*arguments) + match[3]
+
+
+if __name__ == "__main__":
+    for page in sorted((HERE.parent / "docs").glob("*.md")):
+        text = page.read_text("utf-8")
+        if (filled := MARKED.sub(fill, text)) != text:
+            print(page.name) if "--check" in sys.argv else page.write_text(filled, "utf-8")
