@@ -71,7 +71,7 @@ class RewardSettings(Settings):
     update_every: Count = 512
     """Steps between updates of the backend, the statistics and the decay."""
     sync_every: Count = 2048
-    """L, the steps between exchanges on the board."""
+    """L, the steps between exchanges of backends. After one of over 20 ms, the next waits 30 times as long."""
 
     @model_validator(mode="after")
     def _linear_decay_has_a_limit(self) -> "RewardSettings":

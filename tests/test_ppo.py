@@ -2,6 +2,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import torch
+from gymnasium.spaces import Box, Dict, Discrete
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from stable_baselines3 import PPO
@@ -14,7 +15,8 @@ from dne_toolkit.encoding.actions import Actions
 from dne_toolkit.encoding.layout import Layout
 from dne_toolkit.encoding.senses import Senses
 from dne_toolkit.envs.batch import BatchEnv
-from dne_toolkit.learners.callbacks import EntropyFloor
+from dne_toolkit.learners import acting
+from dne_toolkit.learners.callbacks import EntropyFloor, InputStatistics
 from dne_toolkit.learners.imitation import Imitation, erase_loops, is_win
 from dne_toolkit.learners.ppo import FastPPO
 from dne_toolkit.learners.returns import running_returns
@@ -72,11 +74,24 @@ def test_the_lean_policy_gives_stock_values_and_gradients(kind):
     torch.testing.assert_close((values, log_prob), results[1][0][:2], atol=1e-4, rtol=1e-4)
 
 
-def test_the_lean_policy_samples_by_its_probabilities():
+@pytest.mark.parametrize("shared", [True, False])
+@pytest.mark.parametrize(
+    "spaces",
+    [SPACES["vector"], SPACES["unbounded"], SPACES["discrete"], (Dict(a=Discrete(4), b=Box(0, 9, (2,))), Discrete(3))],
+)
+def test_compiled_acting_gives_the_policys_own_values_and_probabilities(spaces, shared):
+    model = row_model(lambda: Noise(*spaces), shared=shared, frames=2, depth=3, width=30).learn(128, InputStatistics(2))
+    torch.nn.init.normal_(model.policy.action_net.weight)
+    actions, values, log_probs = acting._compiled(model.policy)(model._last_obs)
+    expected = ActorCriticPolicy.evaluate_actions(model.policy, torch.tensor(model._last_obs), torch.tensor(actions))
+    torch.testing.assert_close((torch.tensor(values), torch.tensor(log_probs)), expected[:2], atol=1e-4, rtol=1e-4)
+
+
+def test_compiled_acting_samples_by_the_probabilities():
     policy, odds = row_model(Corridor, recall=False).policy, torch.tensor([0.7, 0.1, 0.2])
     policy.action_net.weight.data[:], policy.action_net.bias.data[:] = 0, odds.log()
-    actions = policy(torch.zeros(20_000, 1, dtype=torch.uint8))[0]
-    torch.testing.assert_close(actions.bincount() / 20_000, odds, atol=0.015, rtol=0)
+    actions = acting._compiled(policy)(np.zeros((20_000, 1), np.uint8))[0]
+    assert np.bincount(actions) / 20_000 == pytest.approx(odds.numpy(), abs=0.015)
 
 
 def test_sb3_loads_and_trains_the_saved_model():

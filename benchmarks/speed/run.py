@@ -91,7 +91,7 @@ def own_costs():
     teams = [
         (costs.help_time, {}),
         (costs.board_share, {"backend": "count", "states": 10_000_000}),
-        (costs.board_share, {"backend": {"name": "rnd", "width": 1850}, "rollouts": 6}),
+        (costs.board_share, {"backend": {"name": "rnd", "width": 1850}, "rollouts": 12}),
         (costs.memory_growth, {"backend": "rnd"}),
     ]
     teams += [(costs.team_size, {"backend": b, "agents": n}) for b in ("count", "rnd") for n in (1, 2, 4, 8, 16)]

@@ -65,15 +65,6 @@ class RowPolicy(ActorCriticPolicy):
         head: Any = self.action_net
         return torch.addmm(head.bias[:, None], head.weight, latent.T).log_softmax(0)
 
-    def forward(self, obs: Tensor, deterministic: bool = False) -> tuple[Tensor, Tensor, Tensor]:
-        if not self._discrete or deterministic:
-            return super().forward(obs, deterministic)
-        actor, critic = self._latents(obs)
-        logs = self._log_probabilities(actor)
-        below = logs[:-1].exp().cumsum(0) <= torch.rand(len(obs), device=obs.device)
-        actions = below.sum(0)
-        return actions, self.value_net(critic), logs.gather(0, actions[None])[0]
-
     def evaluate_actions(self, obs: Any, actions: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
         if not self._discrete:
             return super().evaluate_actions(obs, actions)

@@ -17,6 +17,7 @@ from torch import Tensor
 from ..nets.adam import FusedAdam
 from ..reward.normalise import Moments
 from ..wrappers.sb3 import VecDivideAndExplore
+from .acting import actor_of
 from .imitation import Imitation
 from .returns import advantages, running_returns
 
@@ -52,7 +53,8 @@ class FastPPO(PPO):
     def collect_rollouts(
         self, env: VecEnv, callback: BaseCallback, rollout_buffer: RolloutBuffer, n_rollout_steps: int
     ) -> bool:
-        buffer, policy, space = rollout_buffer, self.policy, self.action_space
+        buffer, policy = rollout_buffer, self.policy
+        space: Any = self.action_space
         ended = np.zeros((n_rollout_steps, env.num_envs), bool)
         cut_short: dict[tuple[int, int], np.ndarray] = {}  # the last observations of episodes that timed out
         policy.set_training_mode(False)
@@ -60,14 +62,15 @@ class FastPPO(PPO):
         if self.use_sde:
             policy.reset_noise(env.num_envs)
         callback.on_rollout_start()
+        act, boxed = actor_of(policy), isinstance(space, gym.spaces.Box)
         for n_steps in range(n_rollout_steps):
             if self.use_sde and self.sde_sample_freq > 0 and n_steps % self.sde_sample_freq == 0:
                 policy.reset_noise(env.num_envs)
             buffer.observations[n_steps], buffer.episode_starts[n_steps] = (self._last_obs, self._last_episode_starts)
-            with torch.no_grad():
-                chosen, values, log_probs = policy(self._tensor(buffer.observations[n_steps]))
-            clipped_actions = actions = chosen.cpu().numpy()
-            if isinstance(space, gym.spaces.Box):
+            actions, estimates, log_odds = act(buffer.observations[n_steps])
+            values, log_probs = torch.from_numpy(estimates), torch.from_numpy(log_odds)  # as callbacks expect them
+            clipped_actions = actions
+            if boxed:
                 squashed = policy.squash_output
                 clipped_actions = policy.unscale_action(actions) if squashed else actions.clip(space.low, space.high)
             new_obs, rewards, dones, infos = env.step(clipped_actions)
@@ -80,7 +83,7 @@ class FastPPO(PPO):
                 if infos[index].get("TimeLimit.truncated"):
                     cut_short[n_steps, index] = infos[index]["terminal_observation"]
             buffer.actions[n_steps] = actions.reshape(env.num_envs, -1)
-            buffer.values[n_steps], buffer.log_probs[n_steps] = (values.cpu().numpy()[:, 0], log_probs.cpu().numpy())
+            buffer.values[n_steps], buffer.log_probs[n_steps] = (estimates[:, 0], log_odds)
             buffer.rewards[n_steps], ended[n_steps] = rewards, dones
             self._last_obs, self._last_episode_starts = new_obs, dones  # type: ignore[assignment]
         buffer.pos, buffer.full = n_rollout_steps, True

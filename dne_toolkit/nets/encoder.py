@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from ..encoding.layout import Layout
 from .one_hot import OneHotLinear
 
-_CLIP = 8.0
+CLIP = 8.0
 
 
 class RunningNorm(nn.Module):
@@ -40,10 +40,10 @@ class RunningNorm(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         """In place: a batch of images is too large to copy for nothing."""
-        return x.sub_(self.mean).mul_(self.gain).clamp_(-_CLIP, _CLIP)
+        return x.sub_(self.mean).mul_(self.gain).clamp_(-CLIP, CLIP)
 
 
-class _Values(nn.Module):
+class Values(nn.Module):
     def __init__(self, where: slice, frames: int, outputs: int) -> None:
         super().__init__()
         self.where, self.norm = where, RunningNorm(where.stop - where.start)
@@ -53,7 +53,7 @@ class _Values(nn.Module):
         return self.net(self.norm(frames[:, :, self.where].to(torch.float32, copy=True)).flatten(1))
 
 
-class _Image(nn.Module):
+class Image(nn.Module):
     def __init__(self, where: slice, shape: tuple[int, int, int], frames: int, outputs: int) -> None:
         super().__init__()
         channels, *self._sides = shape
@@ -80,15 +80,15 @@ class Encoder(nn.Module):
 
     def __init__(self, layout: Layout, width: int = 128, depth: int = 2, frames: int = 1) -> None:
         super().__init__()
-        self.width, self._frames = width, frames
+        self.width, self.frames = width, frames
         self.codes = None
         if len(layout.classes):
             columns = np.arange(len(layout.classes)) + layout.size * np.arange(frames)[:, None]
             self.codes = OneHotLinear(columns.ravel(), np.tile(layout.classes, frames), width)
         self.dense = nn.ModuleList()
         if layout.values.stop > layout.values.start:
-            self.dense.append(_Values(layout.values, frames, width))
-        self.dense.extend(_Image(where, shape, frames, width) for where, shape in layout.images)
+            self.dense.append(Values(layout.values, frames, width))
+        self.dense.extend(Image(where, shape, frames, width) for where, shape in layout.images)
         # Not zero, or LayerNorm would erase the size of a low-dimensional input.
         self.bias = nn.Parameter(torch.empty(width).uniform_(-0.5, 0.5))
         layers: list[nn.Module] = [nn.LayerNorm(width), nn.ReLU(inplace=True)]
@@ -99,7 +99,7 @@ class Encoder(nn.Module):
     def forward(self, rows: Tensor) -> Tensor:
         x = self.bias if self.codes is None else self.codes(rows) + self.bias
         for part in self.dense:
-            x = x + part(rows.view(len(rows), self._frames, -1))
+            x = x + part(rows.view(len(rows), self.frames, -1))
         return self.layers(x)
 
 
@@ -107,5 +107,5 @@ def observe(module: nn.Module, rows: Tensor, frames: int = 1) -> None:
     """Update the input statistics of every encoder in `module`, from a sample of `rows`."""
     newest = rows.view(len(rows), frames, -1)[:: max(len(rows) // 512, 1) | 1, -1]
     for part in module.modules():
-        if isinstance(part, _Values | _Image):
+        if isinstance(part, Values | Image):
             part.norm.observe(newest[:, part.where].reshape(-1, len(part.norm.mean)))

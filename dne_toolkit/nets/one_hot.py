@@ -21,7 +21,7 @@ def _active(row: np.ndarray, table: np.ndarray, found: np.ndarray) -> int:
 
 
 @njit(cache=True, fastmath=True)
-def _forward(rows: np.ndarray, table: np.ndarray, weight: np.ndarray) -> np.ndarray:
+def sum_rows(rows: np.ndarray, table: np.ndarray, weight: np.ndarray) -> np.ndarray:
     width = weight.shape[1]
     out = np.zeros((len(rows), width), np.float32)
     found = np.empty(table.shape[1], np.int64)
@@ -54,7 +54,7 @@ class _SumRows(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, weight: Tensor, rows: np.ndarray, table: np.ndarray) -> Tensor:
         ctx.rows, ctx.table, ctx.shape = rows, table, weight.shape
-        return torch.from_numpy(_forward(rows, table, weight.detach().numpy()))
+        return torch.from_numpy(sum_rows(rows, table, weight.detach().numpy()))
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None, None]:
@@ -69,7 +69,7 @@ class OneHotLinear(nn.Module):
     def __init__(self, columns: np.ndarray, classes: np.ndarray, width: int) -> None:
         super().__init__()
         highest = classes - 1
-        self._table = np.stack([columns, np.cumsum(highest) - highest, highest])
+        self.table = np.stack([columns, np.cumsum(highest) - highest, highest])
         self.weight = nn.Parameter(torch.randn(max(int(highest.sum()), 1), width) / len(columns) ** 0.5)
 
     def forward(self, rows: Tensor) -> Tensor:
@@ -77,12 +77,12 @@ class OneHotLinear(nn.Module):
             return self.portable(rows)
         array = rows.contiguous().numpy()
         if torch.is_grad_enabled() and self.weight.requires_grad:
-            return _SumRows.apply(self.weight, array, self._table)
-        return torch.from_numpy(_forward(array, self._table, self.weight.detach().numpy()))
+            return _SumRows.apply(self.weight, array, self.table)
+        return torch.from_numpy(sum_rows(array, self.table, self.weight.detach().numpy()))
 
     def portable(self, rows: Tensor) -> Tensor:
         """The same sum in torch alone, for any device."""
-        columns, starts, highest = torch.as_tensor(self._table, device=rows.device)
+        columns, starts, highest = torch.as_tensor(self.table, device=rows.device)
         codes = torch.minimum(rows[:, columns].long(), highest)
         chosen = (starts + codes - 1).clamp(0, len(self.weight) - 1)
         present = (codes > 0).float()

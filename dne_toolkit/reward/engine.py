@@ -245,7 +245,7 @@ class RewardEngine:
             "bonus/paid_steps": float((scores.final != 0).mean()),
             "bonus/peers": len(self.novelty.peers),
         }
-        if self.steps >= self._next_sync:
+        if self.steps >= self._next_sync and self.novelty.rested:
             self._next_sync = self.steps + self.settings.sync_every
             self.sync()
         return bonus

@@ -1,5 +1,6 @@
 """The team's opinion of a transition: an agent's own backend, mixed with its copies of the peers'."""
 
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -13,6 +14,7 @@ from .mixing import mix, own_weight
 from .scorer import Scorer
 
 _TOPIC = "novelty"
+_SLOW_SECONDS, _REST = 0.02, 30
 
 
 class TeamNovelty:
@@ -23,6 +25,7 @@ class TeamNovelty:
         self.peers: dict[int, Scorer] = {}
         self.seat = None if self.own.backend.episodic else seat
         self._build, self._identity = build, identity
+        self._rested = 0.0
         self._agents = seat.agents if seat else 1
         self._w_s = own_weight(self._agents, settings.own_weight, settings.peer_weight)
 
@@ -33,6 +36,7 @@ class TeamNovelty:
     def sync(self, publish: bool = True, whole: bool = False) -> None:
         if self.seat is None:
             return
+        began = time.monotonic()
         if publish:
             changes = self.own.changes()
             self.seat.publish(_TOPIC, self._whole, None if whole else changes)
@@ -43,9 +47,16 @@ class TeamNovelty:
                 if slot not in self.peers:
                     self.peers[slot] = Scorer(self._build())
                 self.peers[slot].load(update)
+        took = time.monotonic() - began
+        self._rested = began + (_REST * took if took > _SLOW_SECONDS else 0)
+
+    @property
+    def rested(self) -> bool:
+        """False for a while after a slow sync, so that a large model takes little of the agent's time."""
+        return time.monotonic() >= self._rested
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"seat": None}
+        return self.__dict__ | {"seat": None, "_rested": 0.0}
 
     def _whole(self) -> Arrays:
         return self.own.state() | {"identity": np.frombuffer(self._identity.encode(), np.uint8)}

@@ -27,7 +27,7 @@ from . import messages
 from .coverage import Tracker
 from .sharing import MergedUpdates, SharedWins
 
-_REPORT_SECONDS = 0.05
+_REPORT_SECONDS = 0.1
 _RECENT_STEPS, _RECENT_EPISODES = 4096, 24
 
 

@@ -46,30 +46,29 @@ class MergedUpdates:
     """
 
     def __init__(self, seat: Seat, policy: nn.Module) -> None:
-        self._seat, self._parameters = seat, list(policy.parameters())
+        self._seat, self._turns, self._gain = seat, _turns(seat), seat.agents**-0.5
         self._buffers = dict(policy.named_buffers())
-        self._last, self._turns = self._flat(), _turns(seat)
-        self._sums = {slot: torch.zeros_like(self._last) for slot in range(seat.agents)}
+        self._parameters = [parameter.detach().view(-1) for parameter in policy.parameters()]
+        self._merged = torch.cat(self._parameters)  # the parameters as the last exchange left them
+        self._pieces = self._merged.split([len(parameter) for parameter in self._parameters])
+        self._step, self._own = torch.zeros_like(self._merged), torch.zeros_like(self._merged)
+        self._read: dict[int, torch.Tensor] = {}
 
-    @torch.no_grad()
     def exchange(self) -> None:
-        seat, current = self._seat, self._flat()
-        step = current - self._last
-        own = self._sums[seat.slot]
-        own += step
-        seat.publish("updates", lambda: {name: t.cpu().numpy() for name, t in {_SUM: own, **self._buffers}.items()})
+        seat, step = self._seat, self._step
+        torch.cat(self._parameters, out=step).sub_(self._merged)
+        self._own += step
+        seat.publish(
+            "updates", lambda: {name: t.cpu().numpy() for name, t in {_SUM: self._own, **self._buffers}.items()}
+        )
         for slot in next(self._turns):
             for update in seat.read("updates", slot):
-                latest = torch.from_numpy(update.arrays[_SUM]).to(own.device)
-                step += latest - self._sums[slot]
-                self._sums[slot] = latest
+                latest = torch.from_numpy(update.arrays[_SUM]).to(step.device)
+                step.add_(latest).sub_(self._read.get(slot, 0))
+                self._read[slot] = latest
                 if slot == 0:  # the same parameters mean the same policy only under the same input statistics
                     for name, buffer in self._buffers.items():
                         buffer.copy_(torch.from_numpy(update.arrays[name]))
-        self._last = self._last + step * seat.agents**-0.5
-        sizes = [parameter.numel() for parameter in self._parameters]
-        for parameter, values in zip(self._parameters, self._last.split(sizes), strict=True):
-            parameter.copy_(values.view_as(parameter))
-
-    def _flat(self) -> torch.Tensor:
-        return torch.cat([parameter.detach().reshape(-1) for parameter in self._parameters])
+        self._merged.add_(step, alpha=self._gain)
+        for parameter, piece in zip(self._parameters, self._pieces, strict=True):
+            parameter.copy_(piece)

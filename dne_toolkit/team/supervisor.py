@@ -29,7 +29,7 @@ Event = dict[str, Any]
 _POLL_SECONDS = 0.05
 _LOG_SECONDS = 0.5
 # Evaluation takes cores from the agents, so after one the supervisor rests this many times as long.
-_REST, _REST_NEAR_TARGET = 20, 2
+_REST, _REST_NEAR_TARGET, _REST_AT_TARGET = 20, 3, 0.5
 _FIRST_EVALUATION_SECONDS = 10
 
 
@@ -62,6 +62,13 @@ class _Best(NamedTuple):
 
 class _Interrupted(Exception):
     pass
+
+
+def _rest(took: float, recent_return: float, target: float | None) -> float:
+    """Seconds from an evaluation that `took` so long to the next."""
+    if target is None or recent_return < target - 0.05 * abs(target):
+        return max(_REST * took, _FIRST_EVALUATION_SECONDS)
+    return took * (_REST_AT_TARGET if recent_return >= target else _REST_NEAR_TARGET)
 
 
 class Supervisor:
@@ -115,11 +122,9 @@ class Supervisor:
         while any(agent.status() is None for agent in self._agents):
             time.sleep(_POLL_SECONDS)
             self._pulse()
-            leader, rested = self._leader(), time.monotonic() - ended
+            leader = self._leader()
             recent = self._recent_return(leader)
-            near = target is not None and recent >= target - 0.05 * abs(target)
-            due = rested >= (_REST_NEAR_TARGET * took if near else max(_REST * took, _FIRST_EVALUATION_SECONDS))
-            if due and recent > -math.inf:
+            if recent > -math.inf and time.monotonic() - ended >= _rest(took, recent, target):
                 began = time.monotonic()
                 if self._evaluate(leader):
                     return "target"
