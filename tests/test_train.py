@@ -170,6 +170,16 @@ def test_an_envs_crash_ends_the_run_with_its_traceback():
     assert not [child for child in psutil.Process().children() if child.status() == psutil.STATUS_ZOMBIE]
 
 
+def test_a_listener_that_fails_costs_no_policy():
+    def closed_terminal(event):
+        if event["type"] != "start":
+            raise BrokenPipeError
+
+    with pytest.raises(BrokenPipeError):
+        train(Corridor, agents=1, steps="1G", out="run", on_event=closed_terminal)
+    assert play(load("run"), Corridor()) in (0, 1) and Path("run/summary.json").exists()
+
+
 def test_an_existing_run_is_never_overwritten():
     Path("run").mkdir()
     Path("run/notes.txt").write_text("mine")

@@ -60,6 +60,17 @@ def test_every_space_works_in_all_three_wrappers(kind):
         assert sum(abs(infos[0]["intrinsic_reward"]) for *_, infos in steps) > 0
 
 
+def test_the_first_steps_of_a_continuous_env_earn_a_bonus():
+    assert bonuses(DivideAndExplore(gym.make("MountainCar-v0"), "count"), 20).all()
+
+
+def test_bins_wait_for_the_envs_to_move():
+    env = VectorDivideAndExplore(gym.make_vec("MountainCar-v0", 128), "count")
+    env.reset(seed=0)
+    updated = [env.step(env.action_space.sample()) and bool(env.metrics) for _ in range(32)]
+    assert updated == [False] * 31 + [True]
+
+
 def test_minigrid_works_as_it_comes():
     env = DivideAndExplore(gym.make("minigrid:MiniGrid-DoorKey-5x5-v0"), "rnd", update_every=32)
     assert bonuses(env, 100).std() > 0

@@ -54,7 +54,7 @@ class Hasher:
             inputs -= layout.exact
         self._inputs = inputs
         self._salt = random_keys(layout.exact + _MAX_BINNED)
-        self._bins = self._affine(np.zeros(inputs), np.ones(inputs))
+        self._bins = self._affine(np.zeros(inputs), np.full(inputs, 1e-6))  # until calibrated, whatever differs is new
         self._calibrated = inputs == 0
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:

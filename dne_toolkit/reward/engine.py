@@ -22,6 +22,8 @@ from .novelty import TeamNovelty
 from .scorer import Scorer
 from .view import View
 
+_CALIBRATION_STEPS = 32
+
 
 class _Scores(NamedTuple):
     """The stages of a batch's bonus. Each has statistics of its own."""
@@ -125,7 +127,7 @@ class RewardEngine:
         scores = self._score(batch)
         self._scores.append(scores)
         bonus = self._weigh(scores.final, self._final)
-        if len(self._rewards) >= self.settings.update_every:
+        if len(self._rewards) >= self.settings.update_every and self._seen_enough():
             scores = _Scores(*map(np.concatenate, zip(*self._scores, strict=True)))
             self._learn(Transitions.join(self._batches), scores)
         if live is None:
@@ -195,6 +197,10 @@ class RewardEngine:
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"seat": None}  # a slot has one writer, so a copy explores alone
+
+    def _seen_enough(self) -> bool:
+        """Bins are fixed at the first update. With many envs, that must not come a few steps into their episodes."""
+        return bool(self._final.count) or not self._visits.hasher.binned or len(self._batches) >= _CALIBRATION_STEPS
 
     def _score(self, batch: Transitions) -> _Scores:
         assert self.novelty

@@ -1,7 +1,6 @@
 """`train` and `evaluate`."""
 
 import os
-import signal
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
@@ -15,10 +14,11 @@ from ..runs.config import merge, read_file
 from ..runs.directory import RunDirectory
 from ..runs.plan import make_plan, make_source
 from ..runs.policy import Policy, load, own_randomness
+from ..runs.result import Result
 from ..settings import EvalSettings, validate
 from .evaluation import FIRST_SEED, Evaluation, play
 from .judge import pool_size
-from .supervisor import Event, Result, Supervisor
+from .supervisor import Event, Supervisor
 
 Env = str | Callable[[], gym.Env]
 
@@ -51,11 +51,7 @@ def train(
         plan = make_plan(stored, given, settings or {}, features=features, callbacks=callbacks)
         policy = Policy(plan.blueprint)
         run = RunDirectory.create(out, plan.settings.model_dump(mode="json"), plan.blueprint.describe())
-        supervisor = Supervisor(plan, policy, run, on_event or (lambda event: None), began)
-        result = supervisor.run()
-    if supervisor.signal is not None:
-        signal.raise_signal(supervisor.signal)  # now that the run is safe, it does what it would have done
-    return result
+        return Supervisor(plan, policy, run, on_event or (lambda event: None), began).run()
 
 
 def evaluate(

@@ -1,4 +1,4 @@
-"""Decides which policy is the best so far, and whether it has reached the target."""
+"""Decides when to evaluate a policy, and whether it has reached the target."""
 
 import math
 from collections.abc import Callable
@@ -12,6 +12,16 @@ from .agent import derive_seed
 from .evaluation import FIRST_SEED, Evaluation, play
 
 _SURE = 2.0  # standard errors
+# Evaluation takes cores from the agents, so after one the supervisor rests this many times as long.
+_REST, _REST_NEAR_TARGET, _REST_AT_TARGET = 20, 3, 0.5
+_FIRST_EVALUATION_SECONDS = 10
+
+
+def rest(took: float, recent_return: float, target: float | None) -> float:
+    """Seconds from an evaluation that `took` so long to the next."""
+    if target is None or recent_return < target - 0.05 * abs(target):
+        return max(_REST * took, _FIRST_EVALUATION_SECONDS)
+    return took * (_REST_AT_TARGET if recent_return >= target else _REST_NEAR_TARGET)
 
 
 def pool_size(policy: Policy, episodes: int) -> int:

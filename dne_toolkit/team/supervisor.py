@@ -1,13 +1,9 @@
 """Starts the agents, watches and evaluates them, and writes the run directory."""
 
 import math
-import signal
-import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from collections.abc import Callable
+from contextlib import ExitStack, closing
 from typing import Any, NamedTuple
 
 from .. import registry
@@ -19,38 +15,17 @@ from ..runs.directory import RunDirectory
 from ..runs.metrics import MetricsLog
 from ..runs.plan import Plan
 from ..runs.policy import Policy
+from ..runs.result import Result
 from . import messages
 from .agent import Job
 from .coverage import Coverage
-from .judge import Judge
+from .judge import Judge, rest
 from .process import GRACE_SECONDS, AgentProcess, can_fork
+from .signals import deferred_signals
 
 Event = dict[str, Any]
 _POLL_SECONDS = 0.05
 _LOG_SECONDS = 0.5
-# Evaluation takes cores from the agents, so after one the supervisor rests this many times as long.
-_REST, _REST_NEAR_TARGET, _REST_AT_TARGET = 20, 3, 0.5
-_FIRST_EVALUATION_SECONDS = 10
-
-
-@dataclass(frozen=True)
-class Result:
-    """What summary.json holds, and where."""
-
-    directory: Path
-    solved: bool
-    stopped_by: str
-    """target, steps, interrupt or failure"""
-    total_steps: int
-    wall_seconds: float
-    steps_per_second: float
-    best_agent: int | None
-    best_return: float | None
-    """None if the run was stopped before any episode ended."""
-    best_steps: int | None
-    """The team's steps when the best policy was taken. In a solved run, the steps to the target."""
-    coverage: dict[str, Any] | None
-    """With `track_states`: the states reached by the `team` and by each of the `agents`, and their `overlap`."""
 
 
 class _Best(NamedTuple):
@@ -62,13 +37,6 @@ class _Best(NamedTuple):
 
 class _Interrupted(Exception):
     pass
-
-
-def _rest(took: float, recent_return: float, target: float | None) -> float:
-    """Seconds from an evaluation that `took` so long to the next."""
-    if target is None or recent_return < target - 0.05 * abs(target):
-        return max(_REST * took, _FIRST_EVALUATION_SECONDS)
-    return took * (_REST_AT_TARGET if recent_return >= target else _REST_NEAR_TARGET)
 
 
 class Supervisor:
@@ -83,13 +51,11 @@ class Supervisor:
         self._best: _Best | None = None
         self._solved = False
         self._polled = -math.inf
-        self.signal: int | None = None
-        """The signal that interrupted the run."""
 
     def run(self) -> Result:
         stopped_by = "failure"
         with ExitStack() as stack:
-            stack.enter_context(self._catching_signals())
+            self._signals = stack.enter_context(deferred_signals())
             board = stack.enter_context(Board(agents=len(self._slots)))
             stack.callback(self._judge.close)
             stack.callback(self._kill_agents)
@@ -124,7 +90,7 @@ class Supervisor:
             self._pulse()
             leader = self._leader()
             recent = self._recent_return(leader)
-            if recent > -math.inf and time.monotonic() - ended >= _rest(took, recent, target):
+            if recent > -math.inf and time.monotonic() - ended >= rest(took, recent, target):
                 began = time.monotonic()
                 if self._evaluate(leader):
                     return "target"
@@ -135,20 +101,23 @@ class Supervisor:
 
     def _pulse(self, now: bool = False) -> None:
         """Keep up with the agents. Evaluation calls this too, so that a long one hides nothing."""
-        if self.signal is not None:
+        if self._signals:
             raise _Interrupted
         if now or time.monotonic() - self._polled >= _POLL_SECONDS:
             self._polled = time.monotonic()
             self._read_progress()
+            self._log_progress()
             for slot, agent in enumerate(self._agents):
                 if status := agent.status():
                     failure = messages.receive(self._seat, messages.FAILURE, slot)
                     how = f"it was killed by signal {-status}" if status < 0 else f"it exited with status {status}"
                     raise DneError(f"agent {slot} failed: {failure['text'] if failure else how}")
 
-    def _read_progress(self, flush: bool = False) -> None:
+    def _read_progress(self) -> None:
         for slot in self._slots:
             self._progress[slot] = messages.receive(self._seat, messages.PROGRESS, slot) or self._progress[slot]
+
+    def _log_progress(self, flush: bool = False) -> None:
         for slot, progress in enumerate(self._progress):
             when, steps = self._logged[slot]
             if progress["steps"] > steps and (flush or time.monotonic() - when >= _LOG_SECONDS):
@@ -180,7 +149,7 @@ class Supervisor:
         deadline = time.monotonic() + GRACE_SECONDS
         while time.monotonic() < deadline and any(agent.status() is None for agent in self._agents):
             time.sleep(0.005)
-        self._read_progress(flush=True)
+        self._read_progress()
         for slot in self._slots:
             if (arrays := self._policy(slot)) is not None:
                 self._run.write_policy(arrays, slot)
@@ -203,9 +172,9 @@ class Supervisor:
             best_steps=best.steps if best else None,
             coverage=self._coverage.summary() if self._coverage else None,
         )
-        summary = {key: value for key, value in asdict(result).items() if key != "directory"}
-        self._run.write_json("summary.json", summary)
-        self._emit({"type": "end", "directory": str(self._run.path), **summary})
+        self._run.write_json("summary.json", result.summary())
+        self._log_progress(flush=True)  # only now, as a closed terminal must not cost the policies
+        self._emit({"type": "end", "directory": str(self._run.path), **result.summary()})
         return result
 
     def _kill_agents(self) -> None:
@@ -232,18 +201,3 @@ class Supervisor:
             self._log.write(event)
         self._listener(event)
         registry.announce(event)
-
-    @contextmanager
-    def _catching_signals(self) -> Iterator[None]:
-        """A signal only sets a flag, so that it never lands in the middle of a write."""
-        in_main = threading.current_thread() is threading.main_thread()
-        numbers = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP] if in_main else []
-        numbers = [
-            number for number in numbers if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN
-        ]
-        previous = {number: signal.signal(number, lambda n, _: setattr(self, "signal", n)) for number in numbers}
-        try:
-            yield
-        finally:
-            for number, handler in previous.items():
-                signal.signal(number, handler)
