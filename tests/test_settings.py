@@ -41,6 +41,7 @@ TASK = {"env": "CartPole-v1"}
         ("--set learner.gama=1", "Did you mean 'learner.gamma'"),
         ("--set learner.sb3.nope=1", "nope"),
         ("--set learner.n_steps=1G", "fit in 16 GB"),
+        ("--set backend=", "backend is empty"),
         ("--set steps", "KEY=VALUE"),
         ("--set steps=[", "not valid YAML"),
         ("--backend none --set backend.width=3", "backend is 'none'"),
@@ -76,6 +77,7 @@ def test_files_as_people_save_them(encoding, newline):
     [
         ("steps: 1\nsteps: 2", "line 2: found duplicate key"),
         ("- a", "holds a list"),
+        ("", "holds nothing"),
         ("a: !!python/name:os.getcwd", "not valid YAML"),
         ("a: &a [*a]", "more than"),
         pytest.param("#" * 2**21, "larger than 1 MB", id="huge"),

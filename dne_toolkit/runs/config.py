@@ -42,9 +42,10 @@ def read_file(path: str | os.PathLike) -> Config:
     if len(content) > _MAX_FILE_BYTES:
         raise InputError(f"{path} is larger than 1 MB, which no settings file is")
     config = _parse(content, str(path))
-    if not isinstance(config, dict | None):
-        raise InputError(f"{path} must hold `name: value` lines, but holds a {type(config).__name__}")
-    return config or {}
+    if not isinstance(config, dict):
+        held = "nothing" if config is None else f"a {type(config).__name__}"
+        raise InputError(f"{path} must hold `name: value` lines, but holds {held}")
+    return config
 
 
 def read_assignment(assignment: str) -> Config:
@@ -70,6 +71,8 @@ def merge(*layers: Mapping[str, Any]) -> Config:
             section, *path = str(key).split(".")
             for part in reversed(path):
                 value = {part: value}
+            if section in _SHORTHAND and value is None:
+                raise InputError(f"{section} is empty; name one, or leave the setting out")
             if section in _SHORTHAND and not isinstance(value, Mapping):
                 value = {_SHORTHAND[section]: value}
             earlier = merged.get(section)
