@@ -15,6 +15,7 @@ from .backend import Arrays, Backend, Transitions
 from .errors import NotFiniteError
 from .nets.adam import FusedAdam
 from .nets.encoder import Encoder, observe
+from .nets.frozen import Embedding, thaw
 from .nets.state import from_arrays, to_arrays
 from .settings import Count
 
@@ -55,8 +56,7 @@ class NeuralBackend(Backend):
 
     def encoder(self, outputs: int) -> nn.Module:
         """A new network from rows to `outputs` features."""
-        width = self.settings.width
-        return nn.Sequential(Encoder(self.layout, width, self.settings.depth), nn.Linear(width, outputs))
+        return Embedding(Encoder(self.layout, self.settings.width, self.settings.depth), outputs)
 
     def action_vectors(self, actions: Tensor) -> Tensor:
         """(batch, self.action_size): one-hot choices, or the reals themselves."""
@@ -77,16 +77,15 @@ class NeuralBackend(Backend):
         return torch.stack([functional.cross_entropy(p, actions[:, i].long()) for i, p in parts]).mean()
 
     def tensor(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(self.device)
+        return torch.from_numpy(array) if self.device == "cpu" else torch.from_numpy(array).to(self.device)
 
     @torch.no_grad()
     def run(self, function: Any, *arrays: np.ndarray) -> np.ndarray:
         """`function` of tensors, applied to arrays in chunks and without gradients."""
-        chunks = (
-            function(*(self.tensor(array[start : start + _SCORE_CHUNK]) for array in arrays)).cpu().numpy()
-            for start in range(0, len(arrays[0]), _SCORE_CHUNK)
-        )
-        return np.concatenate(list(chunks))
+        if len(arrays[0]) <= _SCORE_CHUNK:
+            return function(*map(self.tensor, arrays)).cpu().numpy()
+        starts = range(0, len(arrays[0]), _SCORE_CHUNK)
+        return np.concatenate([self.run(function, *(a[i : i + _SCORE_CHUNK] for a in arrays)) for i in starts])
 
     def embed_steps(self, function: Any, batch: Transitions) -> list[np.ndarray]:
         """`function` of each observation that began an episode, and of each next observation."""
@@ -119,6 +118,7 @@ class NeuralBackend(Backend):
             self._optimiser.zero_grad()
             total.backward()
             self._optimiser.step()
+            thaw(self.net)
         return {f"{name}_loss": loss.item() for name, loss in losses.items()}
 
     def state(self) -> Arrays:
@@ -126,3 +126,4 @@ class NeuralBackend(Backend):
 
     def load_state(self, state: Arrays) -> None:
         from_arrays(self.net, state)
+        thaw(self.net)

@@ -91,6 +91,14 @@ def test_rnd_and_noveld_formulas():
     assert noveld.score(episode(PATH)) == pytest.approx(expected, rel=1e-4)
 
 
+@pytest.mark.parametrize("name", ["icm", "rnd"])
+def test_a_few_rows_score_as_they_do_in_a_large_batch_also_after_learning(name):
+    backend, long = make(name, spaces.Box(0, 255, (1,), np.uint8)), episode(PATH * 20)
+    for _ in range(3):
+        assert backend.score(episode(PATH)) == pytest.approx(backend.score(long)[:6], rel=1e-3)
+        backend.update(long)
+
+
 def test_rnds_target_never_learns():
     rnd = make("rnd")
     before = outputs(rnd.net["target"]), outputs(rnd.net["predictor"])

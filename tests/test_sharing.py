@@ -20,7 +20,7 @@ def test_merged_agents_end_at_the_sum_of_all_updates_however_late_they_read():
         for slot, (net, merge) in enumerate(zip(nets, merges, strict=True)):
             net.weight.data += slot
             merge.exchange()
-    for merge in merges * 3:  # each exchange reads three of the eight peers
+    for merge in merges * 4:  # each exchange reads two of the eight peers
         merge.exchange()
     assert [net.weight.item() for net in nets] == pytest.approx([1 + 2 * 36 / 3] * 9)
     assert [net.running_mean.item() for net in nets] == [5] * 9

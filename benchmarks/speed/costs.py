@@ -119,6 +119,7 @@ def board_share(backend, states=0, rollouts=60):
         engine.sync()
         while not engine.novelty.peers:
             engine.sync(publish=False)
+        engine.novelty._rested = 0  # or the pause after this one-off copy would cover the measurement
         memory["parameters"] = sum(array.size for array in engine.novelty.own.backend.state().values())
         memory["board"] = (engine.seat._board.directory / f"{engine.seat.slot}-novelty").stat().st_size
 

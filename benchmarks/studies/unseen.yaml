@@ -1,5 +1,5 @@
 # Tasks that played no part in choosing the defaults. Each target is a good score for its task.
-settings: {steps: 2M}
+settings: {steps: 1500k}
 tasks:
   LavaCrossingS9N2: {env: MiniGrid-LavaCrossingS9N2-v0, target_return: 0.85}
   BlockedUnlockPickup: {env: MiniGrid-BlockedUnlockPickup-v0, target_return: 0.9}

@@ -1,8 +1,10 @@
 """An encoder's forward pass without torch. For a few rows, torch's overhead is ten times the arithmetic."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+import torch
 from numba import njit
 from torch import Tensor, nn
 
@@ -10,9 +12,11 @@ from .encoder import CLIP, Encoder, Values
 from .one_hot import sum_rows
 
 Function = Callable[[np.ndarray], np.ndarray]
+_FEW_ROWS = 64
+_FAST_MATH = {"reassoc", "contract", "nsz"}  # not all of it, so that a NaN still shows
 
 
-@njit(cache=True, fastmath=True)
+@njit(cache=True, fastmath=_FAST_MATH, error_model="numpy")
 def _linear(x: np.ndarray, weight: np.ndarray, bias: np.ndarray) -> np.ndarray:
     """x @ weight + bias. It skips the zeros that ReLU left, and takes four inputs at a time."""
     out = np.empty((len(x), len(bias)), np.float32)
@@ -35,7 +39,7 @@ def _linear(x: np.ndarray, weight: np.ndarray, bias: np.ndarray) -> np.ndarray:
     return out
 
 
-@njit(cache=True, fastmath=True)
+@njit(cache=True, fastmath=_FAST_MATH, error_model="numpy")
 def _norm_relu(x: np.ndarray, gain: np.ndarray, bias: np.ndarray, eps: float) -> np.ndarray:
     for i in range(len(x)):
         row, mean, variance = x[i], np.float32(0), np.float32(0)
@@ -46,7 +50,8 @@ def _norm_relu(x: np.ndarray, gain: np.ndarray, bias: np.ndarray, eps: float) ->
             variance += (row[h] - mean) * (row[h] - mean)
         scale = np.float32(1 / np.sqrt(variance / len(row) + eps))
         for h in range(len(row)):
-            row[h] = max((row[h] - mean) * scale * gain[h] + bias[h], np.float32(0))
+            value = (row[h] - mean) * scale * gain[h] + bias[h]
+            row[h] = np.float32(0) if value < 0 else value
     return x
 
 
@@ -98,3 +103,28 @@ def freeze(encoder: Encoder) -> Function | None:
         return x
 
     return forward
+
+
+class Embedding(nn.Sequential):
+    """An encoder and a linear layer. Scoring a few rows, as a wrapper does at every step, goes without torch."""
+
+    def __init__(self, encoder: Encoder, outputs: int) -> None:
+        super().__init__(encoder, nn.Linear(encoder.width, outputs))
+        self._frozen: tuple[Function | None, Function] | None = None
+
+    def forward(self, input: Tensor) -> Tensor:
+        if torch.is_grad_enabled() or len(input) > _FEW_ROWS or not input.is_cpu:
+            return super().forward(input)
+        self._frozen = self._frozen or (freeze(self[0]), freeze_layer(self[1]))  # type: ignore[arg-type]
+        encode, project = self._frozen
+        return torch.from_numpy(project(encode(input.contiguous().numpy()))) if encode else super().forward(input)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_frozen": None}
+
+
+def thaw(module: nn.Module) -> None:
+    """Call this after the parameters in `module` have changed."""
+    for part in module.modules():
+        if isinstance(part, Embedding):
+            part._frozen = None

@@ -11,7 +11,7 @@ from ..board.protocol import Seat, peers
 from ..learners.imitation import Demonstration, Imitation
 
 _SUM = ".sum"  # no buffer has this name
-_PEERS_AT_ONCE = 3  # so that an exchange costs the same in a team of any size
+_PEERS_AT_ONCE = 2  # so that an exchange costs the same in a team of any size
 
 
 def _turns(seat: Seat) -> Iterator[list[int]]:
