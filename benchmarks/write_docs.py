@@ -91,38 +91,6 @@ def returns(*names):
     )
 
 
-def team(*names):
-    rows = [
-        [
-            task,
-            method,
-            each(runs, lambda run, config=config: steps(run, config["agents"])),
-            f"{median(map(spent, runs)) / config['agents'] / 1e6:.2f}",
-            f"{median(run['wall_seconds'] for run in runs):.1f}",
-            f"{sum(run['solved'] for run in runs)} of {len(runs)}",
-        ]
-        for name in names
-        for task, method, config, runs in grid(name)
-    ]
-    return table(["Task", "Method", "Steps per agent (M)", "Median", "Median seconds", "Solved"], rows)
-
-
-def ablation(*names):
-    rows = [
-        [
-            task,
-            method,
-            each(runs, lambda run, config=config: steps(run, config["agents"])),
-            each(runs, lambda run: " / ".join(f"{value:.2f}" for value in sorted(run["agent_returns"])[::-1])),
-            each(runs, lambda run: str(run["coverage"]["team"])),
-            each(runs, lambda run: f"{run['coverage']['overlap']:.2f}" if run["coverage"]["overlap"] else "-"),
-        ]
-        for name in names
-        for task, method, config, runs in grid(name)
-    ]
-    return table(["Task", "Method", "Steps per agent (M)", "Each agent's last return", "Cells", "Overlap"], rows)
-
-
 def coverage(name):
     rows = [
         [
