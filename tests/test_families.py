@@ -22,6 +22,7 @@ ONE = np.array([0])
         ("ale_py", "PongNoFrameskip-v4", 4),
         ("mujoco", "Hopper-v5", 1),
         ("gymnasium_robotics", "PointMaze_UMaze-v3", 1),
+        ("gymnasium_robotics", "FetchReach-v4", 1),
     ],
 )
 def test_a_family_trains_and_its_policy_takes_raw_observations(package, task, repeat):
