@@ -1,6 +1,7 @@
 """Heavy env packages, each from its id."""
 
 import sys
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -44,6 +45,7 @@ def test_doom_is_mended():
     pytest.importorskip("vizdoom")
     plan = make_plan({"env": {"id": "VizdoomMyWayHome-v1", "kwargs": {"episode_timeout": 60}}})
     assert plan.blueprint.senses.space.shape == (4 * 42 * 42,)
+    assert Path("_vizdoom").is_dir()  # before any game starts, as two that make it at once would crash
     pool, truncated, steps = plan.source.pool(1, 0), [False], 0
     pool.reset(ONE)
     games = [child for child in psutil.Process().children() if "vizdoom" in child.name()]
@@ -53,6 +55,7 @@ def test_doom_is_mended():
     pool.close()
     assert steps == 10 and frame.any() and not terminated[0]
     assert games and not psutil.wait_procs(games, 5)[1]
+    assert not Path("_vizdoom.ini").exists()
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """ViZDoom and Atari: small grey frames, stacked, with each action held for several."""
 
+import os
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, ClassVar
@@ -55,10 +56,13 @@ class Doom(_GreyFrames):
         cheap = {
             "screen_resolution": vizdoom.ScreenResolution.RES_160X120,
             "frame_skip": settings.repeat,  # the engine then draws only the last frame
+            "doom_config_path": os.devnull,  # or every game rewrites one file in the current directory
         }
         return cheap | settings.kwargs, 1
 
     def wrap(self, env: gym.Env) -> gym.Env:
+        # Each game makes this as it starts, and exits if another has done so since it looked.
+        os.makedirs("_vizdoom", exist_ok=True)
         return _MendedDoom(env)
 
     def screen(self, observed: Any) -> Any:
