@@ -16,7 +16,7 @@ from dne_toolkit import registry
 from dne_toolkit.bench.study import Study
 from dne_toolkit.cli import main
 from dne_toolkit.cli.listing import setting_rows, summary
-from dne_toolkit.settings import EnvSettings, EvalSettings, RewardSettings, RunSettings, TeamSettings
+from dne_toolkit.settings import EnvSettings, EvalSettings, LauncherSettings, RewardSettings, RunSettings, TeamSettings
 
 HERE = Path(__file__).parent
 MARKED = re.compile(r"(<!-- table: ([^>]+?) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -194,6 +194,7 @@ def core_settings():
         "env": EnvSettings,
         "reward": RewardSettings,
         "team": TeamSettings,
+        "launcher": LauncherSettings,
         "eval": EvalSettings,
     }
     return settings_table(row for name, model in sections.items() for row in setting_rows(model, name) if row[2])

@@ -13,10 +13,15 @@ if TYPE_CHECKING:
     from .errors import DneError as DneError
     from .hookspecs import hookimpl as hookimpl
     from .learner import Learner as Learner
+    from .learners.builtin import PpoLearner as PpoLearner
+    from .learners.ppo import FastPPO as FastPPO
     from .neural import NeuralBackend as NeuralBackend
     from .runs.policy import load as load
-    from .team.api import evaluate as evaluate
+    from .sunrise.rainbow import SunriseRainbow as SunriseRainbow
+    from .sunrise.sac import SunriseSAC as SunriseSAC
+    from .team.api import resume as resume
     from .team.api import train as train
+    from .team.playback import evaluate as evaluate
     from .wrappers.replay import rescoring as rescoring
     from .wrappers.sb3 import VecDivideAndExplore as VecDivideAndExplore
     from .wrappers.single import DivideAndExplore as DivideAndExplore
@@ -29,15 +34,20 @@ _HOMES = {
     "DivideAndExplore": "wrappers.single",
     "DneError": "errors",
     "EnvAdapter": "adapter",
+    "FastPPO": "learners.ppo",
     "Learner": "learner",
     "NeuralBackend": "neural",
+    "PpoLearner": "learners.builtin",
+    "SunriseRainbow": "sunrise.rainbow",
+    "SunriseSAC": "sunrise.sac",
     "Transitions": "backend",
     "VecDivideAndExplore": "wrappers.sb3",
     "VectorDivideAndExplore": "wrappers.vector",
-    "evaluate": "team.api",
+    "evaluate": "team.playback",
     "hookimpl": "hookspecs",
     "load": "runs.policy",
     "rescoring": "wrappers.replay",
+    "resume": "team.api",
     "train": "team.api",
 }
 __all__ = list(_HOMES)

@@ -46,6 +46,9 @@ class EnvAdapter:
     def register(self, env_id: str) -> None:
         """If this unregistered id is of the family, import or register what it needs."""
 
+    def check(self, spec: EnvSpec) -> None:
+        """If this registered env is of the family and lacks a package, say how to install it."""
+
     def defaults(self, spec: EnvSpec | None, preset: str | None) -> dict[str, Any]:
         """Settings for the family, nested as in a config file. The user's own win."""
         return {}
@@ -75,8 +78,16 @@ class EnvAdapter:
         return observation
 
     def position(self, env: gym.Env) -> Any:
-        """Whole numbers that say where the agent is, or None. Only coverage figures use them."""
+        """Numbers that say where the agent is, in cells, or None. Only coverage and heatmaps use them."""
         return env.get_wrapper_attr("coverage_position")() if env.has_wrapper_attr("coverage_position") else None
+
+    def map(self, env: gym.Env) -> dict[str, Any] | None:
+        """What to draw under a heatmap, from a new env: "walls" as (x1, y1, x2, y2), or "cells" as (x, y, kind)."""
+        return None
+
+    def has_overview(self, env: gym.Env) -> bool:
+        """Whether the observation is a map of the whole world, and not a view that moves with the agent."""
+        return env.has_wrapper_attr("fully_observed") and bool(env.get_wrapper_attr("fully_observed"))
 
     def fast_engine(self, env: gym.Env, settings: EnvSettings) -> Engine | None:
         """A faster engine for exactly this env, if there is one. It must honour `settings.fixed_seed`."""

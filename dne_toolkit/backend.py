@@ -28,6 +28,11 @@ class Transitions(NamedTuple):
     """(batch,) Whether `obs` began an episode."""
 
     @classmethod
+    def unordered(cls, obs: np.ndarray, actions: np.ndarray, next_obs: np.ndarray) -> "Transitions":
+        """Steps taken out of their episodes, which only a lifelong backend can score."""
+        return cls(obs, actions, next_obs, np.zeros(len(obs), int), np.zeros(len(obs), bool))
+
+    @classmethod
     def join(cls, batches: Sequence["Transitions"]) -> "Transitions":
         return batches[0] if len(batches) == 1 else cls(*map(np.concatenate, zip(*batches, strict=True)))
 
@@ -69,6 +74,13 @@ class Backend(ABC):
     @abstractmethod
     def load_state(self, state: Arrays) -> None:
         """Replace the state."""
+
+    def training_state(self) -> Arrays:
+        """What learning needs beyond `state()`, such as an optimiser's. It is saved, but not sent to peers."""
+        return {}
+
+    def load_training_state(self, state: Arrays) -> None:  # noqa: B027
+        """Replace the training state."""
 
     def changes(self) -> Arrays | None:
         """What changed since the last call, for a state too large to publish whole each time."""

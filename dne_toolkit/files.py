@@ -2,6 +2,8 @@
 
 import os
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -9,24 +11,36 @@ import safetensors.numpy
 
 from .errors import DneError
 
+DRAFT = ".draft-"
+
 
 def write_arrays(path: Path, arrays: dict[str, np.ndarray]) -> None:
     # safetensors reads memory in order, whatever the strides say.
     ordered = {name: np.asarray(array, order="C") for name, array in arrays.items()}
-    write_atomically(path, safetensors.numpy.save(ordered))
+    with drafting(path) as draft:
+        try:
+            safetensors.numpy.save_file(ordered, draft)
+        except safetensors.SafetensorError as error:
+            raise OSError(str(error)) from error
 
 
 def write_atomically(path: Path, content: bytes) -> None:
-    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
+    with drafting(path) as draft:
+        draft.write_bytes(content)
+
+
+@contextmanager
+def drafting(path: Path) -> Iterator[Path]:
+    """A file to write, which then takes the place of `path`."""
+    draft = path.with_name(f"{DRAFT}{secrets.token_hex(4)}{path.suffix}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with draft.open("wb") as file:
-                file.write(content)
-                file.flush()
+            yield draft
+            with draft.open("rb+") as file:
                 os.fsync(file.fileno())
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
-        raise DneError(f"cannot write {path}: {error.strerror}") from error
+        raise DneError(f"cannot write {path}: {error.strerror or error}") from error

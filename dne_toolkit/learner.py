@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from pydantic import Field
 
 from . import settings as core
+from .encoding.actions import Actions
+from .encoding.layout import Layout
 from .encoding.senses import Senses
 
 if TYPE_CHECKING:
@@ -25,6 +27,9 @@ class Learner(ABC):
     needs_masks: ClassVar[bool] = False
     """Whether `predict` takes the result of the env's `action_masks()`."""
 
+    needs_overview: ClassVar[bool] = False
+    """Whether the observation must show the whole world, as `EnvAdapter.has_overview` tells."""
+
     class Settings(core.Settings):
         """Subclass this to declare settings; `--set learner.NAME=VALUE` reaches them."""
 
@@ -37,6 +42,11 @@ class Learner(ABC):
 
     def __init__(self, settings: Any) -> None:
         self.settings = settings
+
+    @classmethod
+    def defaults(cls, layout: Layout, actions: Actions) -> dict[str, Any]:
+        """Run settings that suit this learner on such spaces, nested as in a config file. The user's own win."""
+        return {}
 
     @abstractmethod
     def build(self, env: "VecEnv", senses: Senses, seed: int | None, device: str) -> "BaseAlgorithm":

@@ -127,3 +127,9 @@ class NeuralBackend(Backend):
     def load_state(self, state: Arrays) -> None:
         from_arrays(self.net, state)
         thaw(self.net)
+
+    def training_state(self) -> Arrays:
+        return to_arrays(self._optimiser)
+
+    def load_training_state(self, state: Arrays) -> None:
+        from_arrays(self._optimiser, state)

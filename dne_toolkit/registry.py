@@ -15,6 +15,7 @@ from typing import Any
 import cloudpickle
 import pluggy
 import xxhash
+from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from . import hookspecs
 from .adapter import EnvAdapter
@@ -93,6 +94,14 @@ def installed(kind: str, name: str) -> Any:
     return found[name][0].cls
 
 
+def find(kind: str, name: Any) -> Any:
+    """The class for a name, a file or a class."""
+    if not isinstance(name, str | os.PathLike):
+        return _checked(name, _KINDS[kind][1])
+    name = os.fspath(name)
+    return _from_file(kind, name) if name.endswith(".py") or ".py:" in name else installed(kind, name)
+
+
 def choose(kind: str, given: Any, section: str, defaults: Mapping[str, Any] | None = None) -> Choice | None:
     """Resolve a name, a file, a class, or a mapping of `name` and settings. None stands for no backend.
 
@@ -106,10 +115,7 @@ def choose(kind: str, given: Any, section: str, defaults: Mapping[str, Any] | No
         return None
     if isinstance(name, os.PathLike):
         name = os.fspath(name)
-    if not isinstance(name, str):
-        cls = _checked(name, _KINDS[kind][1])
-    else:
-        cls = _from_file(kind, name) if name.endswith(".py") or ".py:" in name else installed(kind, name)
+    cls = find(kind, name)
     known = {key: value for key, value in (defaults or {}).items() if key in cls.Settings.model_fields}
     settings = validate(cls.Settings, known | values, section)
     return Choice(name if isinstance(name, str) else cls.name, cls, settings)
@@ -117,6 +123,12 @@ def choose(kind: str, given: Any, section: str, defaults: Mapping[str, Any] | No
 
 def adapters() -> list[EnvAdapter]:
     return [installed("env adapter", name)() for name in entries("env adapter")]
+
+
+def env_class(spec: EnvSpec | None) -> Any:
+    """The class, or other callable, that makes the env of `spec`."""
+    entry_point = spec.entry_point if spec else None
+    return load_env_creator(entry_point) if isinstance(entry_point, str) else entry_point
 
 
 def adapter_for(env_class: Any) -> EnvAdapter:

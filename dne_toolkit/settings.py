@@ -50,6 +50,8 @@ class RewardSettings(Settings):
     """w_s, the share of the agent's own score. Default: every agent has the same share."""
     peer_weight: Fraction | None = None
     """w_o, the share of each peer's score. w_s + (agents - 1) w_o must be 1."""
+    mix: Literal["weighted", "least"] = "weighted"
+    """`least` takes the lowest of the agents' scores instead: only what is new to all of them pays."""
     mask: bool = True
     """Pay the bonus only on an episode's first visit to a state."""
     combine: Literal["product", "sum"] = "sum"
@@ -115,6 +117,33 @@ class TeamSettings(Settings):
     """Agents add each other's policy updates to their own."""
     threads: int | None = Field(None, ge=1, le=1024)
     """Threads for each agent. Default: its share of the cores."""
+    lockstep: bool = False
+    """Agents wait for each other and for evaluations, so that a run repeats exactly."""
+    checkpoint_seconds: float = Field(30.0, gt=0)
+    """Seconds between an agent's checkpoints."""
+    restarts: int = Field(5, ge=0, le=10_000)
+    """How often each agent is restarted from its checkpoint after a fault."""
+    patience: float = Field(30.0, ge=2)
+    """Seconds with no sign of life after which an agent counts as frozen. With no env step: 20 times as many."""
+
+
+class LauncherSettings(Settings):
+    name: Literal["local", "ray"] = "local"
+    """Agents are processes on this machine, or Ray actors."""
+    address: str | None = None
+    """The Ray cluster, as HOST:PORT or auto. Default: a new one on this machine."""
+    cpus: float = Field(1.0, gt=0, le=1024)
+    """CPUs that each actor asks Ray for."""
+    gpus: float = Field(0.0, ge=0, le=64)
+    """GPUs that each actor asks Ray for. Default: 1 if the device is not the CPU."""
+    autoscaling: bool = False
+    """Start although the cluster is too small, as it will grow."""
+
+    @model_validator(mode="after")
+    def _only_ray_has_an_address(self) -> "LauncherSettings":
+        if self.address and self.name != "ray":
+            raise ValueError("an address is that of a Ray cluster; also give --launcher ray")
+        return self
 
 
 class EvalSettings(Settings):
@@ -135,6 +164,7 @@ class RunSettings(Settings):
     learner: dict[str, JsonValue]
     reward: RewardSettings = Field(default_factory=RewardSettings)
     team: TeamSettings = Field(default_factory=TeamSettings)
+    launcher: LauncherSettings = Field(default_factory=LauncherSettings)
     eval: EvalSettings = Field(default_factory=EvalSettings)
     agents: int = Field(ge=1, le=MAX_AGENTS)
     """Learners, each in its own process. Default: 3, or 2 on at most 2 cores."""

@@ -12,7 +12,7 @@ import pytest
 from toys import Corridor, python
 
 from dne_toolkit import Board, DivideAndExplore, DneError
-from dne_toolkit.board import log, place
+from dne_toolkit.board import place, records
 
 # Every element of a version is its number, so a torn read shows as a mixture.
 WRITER = """
@@ -117,7 +117,7 @@ def test_a_full_board_is_a_clear_error_and_keeps_the_last_version(monkeypatch):
         seat.publish("topic", lambda: {"a": np.ones(1)})
         (board.directory / "0-topic.draft").symlink_to("/dev/full")
         with pytest.raises(DneError, match="No space left"):
-            seat.publish("topic", lambda: {"a": np.zeros(log._MIN_CHANGES)})
+            seat.publish("topic", lambda: {"a": np.zeros(records.MIN_CHANGES)})
         assert seat.read("topic", 0)[0].arrays["a"] == 1
 
 

@@ -9,8 +9,8 @@ from dne_toolkit.envs.minigrid.compiled import CompiledPool, can_compile
 from dne_toolkit.envs.minigrid.envpool import FAMILIES, EnvPool
 from dne_toolkit.envs.minigrid.mission import mission_codes
 from dne_toolkit.envs.stock import StockPool
+from dne_toolkit.registry import env_class
 from dne_toolkit.runs.plan import make_source
-from dne_toolkit.wrappers.base import env_class
 
 COMPILED = {
     env_class(spec): task

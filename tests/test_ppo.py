@@ -122,7 +122,7 @@ def test_the_entropy_floor_holds_until_returns_rise():
         env = VecDivideAndExplore(batch_env(plan), plan.engine(), deferred=True)
         model = plan.blueprint.build(plan.blueprint.rows(env), 0, "cpu")
         model.policy.action_net.bias.data[1] = 9  # certain to go right
-        return model.learn(64 * 25, EntropyFloor(0.5)).ent_coef
+        return model.learn(64 * 25, EntropyFloor(0.5, model.ent_coef)).ent_coef
 
     assert weight(length=99) == pytest.approx(20 * 0.03)
     assert weight(length=3) == 0.03

@@ -17,7 +17,7 @@ from torch.profiler import ProfilerActivity, profile
 from dne_toolkit import DivideAndExplore, train
 from dne_toolkit.envs.batch import BatchEnv
 from dne_toolkit.reward.novelty import TeamNovelty
-from dne_toolkit.team import agent, sharing
+from dne_toolkit.team import member, sharing
 
 TASK = "MiniGrid-KeyCorridorS4R3-v0"
 
@@ -108,7 +108,7 @@ def probe(start, finish, warm_up, rollouts, prepare=lambda engine: None, **setti
 def board_share(backend, states=0, rollouts=60):
     """All traffic of a default 2-agent team: novelty, merged updates, wins and reports."""
     novelty = Stopwatch((TeamNovelty, "sync"))
-    rest = Stopwatch((sharing.MergedUpdates, "exchange"), (sharing.SharedWins, "exchange"), (agent._Member, "_report"))
+    rest = Stopwatch((sharing.MergedUpdates, "exchange"), (sharing.SharedWins, "exchange"), (member.Reporter, "report"))
     memory = {}
 
     def prepare(engine):

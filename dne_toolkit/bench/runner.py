@@ -30,7 +30,7 @@ class _Command(NamedTuple):
 
 
 def run_study(study: Study, cores: int | None, work: Path, tell: Callable[[str], None]) -> None:
-    """Train, then judge. `work` keeps the run directories, so that an interruption loses only running cells."""
+    """Train, then judge. `work` keeps the run directories, so that an interrupted study resumes."""
     budget, stored = min(cores or defaults.cores(), defaults.cores()), study.results()
     missing = [cell for cell in study.cells() if cell.key not in stored]
     tell(f"{len(missing)} of {len(list(study.cells()))} runs to do, on {budget} cores")
@@ -44,9 +44,11 @@ def run_study(study: Study, cores: int | None, work: Path, tell: Callable[[str],
     trainings = []
     for cell in (cell for cell in missing if not _trained(work / cell.key)):
         run, count = work / cell.key, agents[cell.task, cell.method]
-        shutil.rmtree(run, ignore_errors=True)  # what an interrupted attempt left
         write_atomically(run.with_suffix(".yaml"), to_yaml(cell.config | {"agents": count}))
-        arguments = ["run", "--config", str(run.with_suffix(".yaml")), "--out", str(run)]
+        arguments = ["resume", str(run)]
+        if not (run / "metrics.jsonl").exists():
+            shutil.rmtree(run, ignore_errors=True)  # what an attempt left that was interrupted as it began
+            arguments = ["run", "--config", str(run.with_suffix(".yaml")), "--out", str(run)]
         trainings.append(_Command(cell, min(study.settings.cores or count, budget), arguments, run.with_suffix(".log")))
     failures = []
 
@@ -62,7 +64,7 @@ def run_study(study: Study, cores: int | None, work: Path, tell: Callable[[str],
         tell(f"{_title(command.cell)}: {_outcome(work / command.cell.key)}")
     options = ["--json", "--episodes", str(study.settings.episodes)]
     evaluations = [
-        _Command(cell, 1, ["eval", str(work / cell.key), *options], work / f"{cell.key}.eval")
+        _Command(cell, 1, ["eval", str(work / cell.key), *options, *_learner(cell)], work / f"{cell.key}.eval")
         for cell in missing
         if _trained(work / cell.key)
     ]
@@ -72,6 +74,11 @@ def run_study(study: Study, cores: int | None, work: Path, tell: Callable[[str],
         tell(f"{_title(command.cell)}: return {result['final']['return']:.4g} on fresh seeds")
     if failures:
         raise DneError(f"{len(failures)} runs failed; the first one's output is in {failures[0]}")
+
+
+def _learner(cell: Cell) -> list[str]:
+    name = cell.config.get("learner", {}).get("name", "")
+    return ["--learner", name] if ".py" in name else []
 
 
 def _title(cell: Cell) -> str:

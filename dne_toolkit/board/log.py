@@ -5,70 +5,37 @@ so a reader needs no lock, and a writer that is frozen or killed leaves only a t
 Plain writes also turn a full file system into an error, where a mapped segment would give SIGBUS.
 """
 
-import json
 import os
 import struct
-import time
-from collections.abc import Callable
 from io import FileIO
 from pathlib import Path
 
-import numpy as np
 import xxhash
 
-from ..backend import Arrays
 from ..errors import DneError
 from .protocol import Update
+from .records import Writer, unpack
 
 _HEADER = struct.Struct("<QQQ")  # version, length, checksum
-_ALIGNMENT = 16
-_MIN_CHANGES = 1 << 18  # bytes of changes that are never worth a new whole state
 
 
-def _pack(arrays: Arrays) -> list[memoryview]:
-    """An index line, then each array's own memory. A file format's library would copy it twice more."""
-    index = json.dumps([(name, array.dtype.str, array.shape) for name, array in arrays.items()]).encode() + b"\n"
-    parts = [memoryview(index), *(np.ravel(array).view(np.uint8).data for array in arrays.values())]
-    return [piece for part in parts for piece in (part, memoryview(bytes(-len(part) % _ALIGNMENT)))]
-
-
-def _unpack(payload: bytearray) -> Arrays:
-    offset, arrays = payload.index(b"\n") + 1, {}
-    for name, dtype, shape in json.loads(payload[:offset]):
-        offset += -offset % _ALIGNMENT
-        arrays[name] = np.ndarray(shape, dtype, payload, offset)
-        offset += arrays[name].nbytes
-    return arrays
-
-
-class Writer:
+class FileWriter(Writer):
     def __init__(self, path: Path) -> None:
+        super().__init__()
         self._path = path
-        self._version = time.time_ns()  # above every version of an earlier writer of this slot
-        self._room = -1  # bytes of changes until writing the whole state again has paid for itself
 
-    def publish(self, whole: Callable[[], Arrays], changes: Arrays | None) -> None:
-        self._version += 1
-        try:
-            if changes is not None and self._room >= 0:
-                self._room -= self._write(self._path, "ab", changes)
-            if changes is None or self._room < 0:
-                draft = self._path.with_suffix(".draft")
-                size = self._write(draft, "wb", whole())
-                draft.replace(self._path)
-                self._room = max(size, _MIN_CHANGES)
-        except OSError as error:
-            self._room = -1  # the tail may be torn, so the next version starts a new file
-            raise DneError(f"cannot write to the board in {self._path.parent}: {error.strerror}") from error
-
-    def _write(self, path: Path, mode: str, arrays: Arrays) -> int:
-        parts, checksum = _pack(arrays), xxhash.xxh3_64()
+    def write(self, version: int, whole: bool, parts: list[memoryview]) -> None:
+        checksum, draft = xxhash.xxh3_64(), self._path.with_suffix(".draft")
         for part in parts:
             checksum.update(part)
-        length = sum(map(len, parts))
-        with open(path, mode) as file:
-            file.writelines([_HEADER.pack(self._version, length, checksum.intdigest()), *parts])
-        return length
+        try:
+            with open(draft, "wb") if whole else open(self._path, "ab") as file:
+                file.writelines([_HEADER.pack(version, sum(map(len, parts)), checksum.intdigest()), *parts])
+            if whole:
+                draft.replace(self._path)
+        except OSError as error:
+            draft.unlink(missing_ok=True)  # which leaves room to report the failure
+            raise DneError(f"cannot write to the board in {self._path.parent}: {error.strerror}") from error
 
 
 class Reader:
@@ -100,7 +67,7 @@ class Reader:
                 payload = self._bytes(self._offset + _HEADER.size, length)
                 if len(payload) < length or xxhash.xxh3_64_intdigest(payload) != checksum:
                     break
-                updates.append(Update(version, self._offset == 0, _unpack(payload)))
+                updates.append(Update(version, self._offset == 0, unpack(payload)))
             self._version = version
             self._offset += _HEADER.size + length
         return updates

@@ -13,6 +13,7 @@ from pathlib import Path
 from ..errors import DneError
 
 _MIN_SHARED_MEMORY = 1 << 30  # a default Docker container has 64 MB; the page cache serves as well there
+_held: set[int] = set()
 
 
 def _root() -> Path:
@@ -50,14 +51,23 @@ def hold(path: Path) -> int:
             with suppress(FileExistsError):
                 path.mkdir(mode=0o700)
             if (descriptor := _lock(path, fcntl.LOCK_SH)) is not None:
+                _held.add(descriptor)
                 return descriptor
     except OSError as error:
         raise DneError(f"cannot open the board in {path}: {error.strerror}") from error
 
 
 def release(descriptor: int) -> None:
-    os.close(descriptor)
+    if descriptor in _held:
+        _held.remove(descriptor)
+        os.close(descriptor)
     sweep()
+
+
+def leave_all() -> None:
+    """For a process that is about to exit. A fork holds all that its parent held."""
+    for descriptor in list(_held):
+        release(descriptor)
 
 
 def sweep() -> None:

@@ -28,5 +28,15 @@ class Seat(Protocol):
     def close(self) -> None: ...
 
 
+class Place(Protocol):
+    """A board: one slot for each agent, and one more for the supervisor."""
+
+    def join(self, slot: int) -> Seat: ...
+
+    def watch(self) -> Seat: ...
+
+    def close(self) -> None: ...
+
+
 def peers(seat: Seat) -> list[int]:
     return [slot for slot in range(seat.agents) if slot != seat.slot]

@@ -14,7 +14,7 @@ from ..backend import Arrays
 from ..errors import InputError
 from ..settings import MAX_AGENTS
 from . import place
-from .log import Reader, Writer
+from .log import FileWriter, Reader
 from .protocol import Update
 
 _NAME = re.compile(r"[\w.-]{1,64}", re.ASCII)
@@ -60,7 +60,7 @@ class Board:
         raise InputError(f"cannot join the board {self.name!r}: other agents hold {taken}")
 
     def watch(self) -> "SharedSeat":
-        """A seat that reads every slot and has none of its own."""
+        """A seat outside the agents' slots."""
         return SharedSeat(Board(self.name, self.agents), self.agents, None)
 
     def close(self) -> None:
@@ -80,12 +80,12 @@ class SharedSeat:
     def __init__(self, board: Board, slot: int, claim: FileIO | None) -> None:
         self.slot, self.agents = slot, board.agents
         self._board, self._claim = board, claim
-        self._writers: dict[str, Writer] = {}
+        self._writers: dict[str, FileWriter] = {}
         self._readers: dict[tuple[str, int], Reader] = {}
 
     def publish(self, topic: str, whole: Callable[[], Arrays], changes: Arrays | None = None) -> None:
         if topic not in self._writers:
-            self._writers[topic] = Writer(self._board.directory / f"{self.slot}-{topic}")
+            self._writers[topic] = FileWriter(self._board.directory / f"{self.slot}-{topic}")
         self._writers[topic].publish(whole, changes)
 
     def read(self, topic: str, slot: int) -> list[Update]:

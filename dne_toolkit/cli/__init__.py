@@ -16,7 +16,9 @@ from ..errors import DneError
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
-        sys.path.append(os.getcwd())  # for `--env module:Id`; last, so that it hides no installed package
+        # For `--env module:Id`; last, so that it hides no installed package. A downloaded run's files are no modules.
+        if not any((folder / "run.json").exists() for folder in (Path.cwd(), *Path.cwd().parents)):
+            sys.path.append(os.getcwd())
         try:
             return super().invoke(ctx)
         except DneError as error:
@@ -34,6 +36,11 @@ def main() -> None:
     """Solve sparse-reward tasks with a Divide-and-Explore team."""
 
 
+def _launcher_options(command: Any) -> Any:
+    launcher = click.option("--launcher", metavar="NAME", help="local or ray.  [default: local]")
+    return launcher(click.option("--address", metavar="A", help="A Ray cluster.  [default: start one here]")(command))
+
+
 @main.command()
 @click.option("--env", metavar="ID", help="A Gymnasium id, or module:Id.  [default: a small MiniGrid task]")
 @click.option("--backend", metavar="NAME", help="The novelty backend: see `dne plugins`. Also none, or FILE.py.")
@@ -49,7 +56,8 @@ def main() -> None:
 @click.option("--env-arg", "env_arguments", metavar="KEY=VALUE", multiple=True, help="A keyword argument of gym.make.")
 @click.option("--wrapper", "wrappers", metavar="MODULE:CLASS", multiple=True, help="A wrapper around the env.")
 @click.option("--device", metavar="D", help="A torch device.  [default: cpu]")
-def run(assignments: tuple[str], env_arguments: tuple[str], wrappers: tuple[str], **options: Any) -> None:
+@_launcher_options
+def run(assignments: tuple[str], env_arguments: tuple[str], wrappers: tuple[str], address: str, **options: Any) -> None:
     """Train a team, and save its best policy."""
     began = time.monotonic()
     from ..runs.config import merge, read_assignment
@@ -57,12 +65,32 @@ def run(assignments: tuple[str], env_arguments: tuple[str], wrappers: tuple[str]
     from .display import display
 
     settings = merge(
+        {"launcher.address": address} if address else {},
         {"env.wrappers": wrappers} if wrappers else {},
         *({"env.kwargs": read_assignment(argument)} for argument in env_arguments),
         *map(read_assignment, assignments),
     )
     with display() as show:
         train(settings=settings, on_event=show, began=began, **options)
+
+
+@main.command()
+@click.argument("directory", metavar="DIR")
+@click.option("--steps", metavar="TOTAL", help="A new total, which extends a finished run.")
+@click.option("--target-return", metavar="R", help="A new target.")
+@click.option("--device", metavar="D", help="Another torch device.")
+@click.option("--set", "assignments", metavar="KEY=VALUE", multiple=True, help="A setting that may change, as eval.*.")
+@_launcher_options
+def resume(directory: str, assignments: tuple[str], address: str, **options: Any) -> None:
+    """Continue a run from its checkpoints."""
+    began = time.monotonic()
+    from ..runs.config import merge, read_assignment
+    from ..team import api
+    from .display import display
+
+    settings = merge({"launcher.address": address} if address else {}, *map(read_assignment, assignments))
+    with display() as show:
+        api.resume(directory, settings=settings, on_event=show, began=began, **options)
 
 
 @main.command("eval")
@@ -72,12 +100,15 @@ def run(assignments: tuple[str], env_arguments: tuple[str], wrappers: tuple[str]
 @click.option("--env", metavar="ID", help="Play in this env instead of the run's own.")
 @click.option("--seed", type=click.IntRange(0, 2**63), help="The first env seed.  [default: one that no run trains on]")
 @click.option("--deterministic/--sampled", default=None, help="The likeliest action, or a draw.  [default: the run's]")
+@click.option("--learner", metavar="FILE", help="The run's learner, if that is a file.")
+@click.option("--video", metavar="FILE", help="Record up to 3 episodes as .mp4, .webm or .gif.")
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 def evaluate(directory: str, as_json: bool, **options: Any) -> None:
     """Play a run's best policy on fresh seeds of the stock env."""
-    from ..team import api
+    from ..team import playback
 
-    summary = api.evaluate(directory, **{name: value for name, value in options.items() if value is not None}).summary()
+    given = {name: value for name, value in options.items() if value is not None}
+    summary = playback.evaluate(directory, **given).summary()
     line = (
         "mean return {return:.4g} ± {error:.2g} (standard error) over {episodes} episodes; "
         "mean length {length:.1f}; {rewarded:.0%} had a positive return"

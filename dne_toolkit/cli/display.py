@@ -49,13 +49,17 @@ def _line(event: Event) -> str:
         )
     if event["type"] == "end":
         outcome = {"target": "Solved", "steps": "Used up its steps", "interrupt": "Interrupted", "failure": "Failed"}
+        advice = "Play it with: dne eval" if event["stopped_by"] in ("target", "steps") else "Go on with: dne resume"
         return (
             f"{outcome[event['stopped_by']]}: best return {_number(event['best_return'])} after "
             f"{event['total_steps']:,} steps and {event['wall_seconds']:.1f} s.\n"
-            f"{_coverage(event['coverage'])}Play it with: dne eval {shlex.quote(event['directory'])}"
+            f"{_coverage(event['coverage'])}{advice} {shlex.quote(event['directory'])}"
         )
     if event["type"] == "evaluation":
         text = f"evaluation of agent {event['agent']}: return {event['return']:.4g} over {event['episodes']} episodes"
+    elif event["type"] == "fault":
+        remedy = "restarting it" if event["restarted"] else "giving it up"
+        text = f"agent {event['agent']} failed, {remedy}: {event['cause'].strip().rpartition(chr(10))[2]}"
     else:
         text = "  ".join(f"{column} {cell}" for column, cell in zip(_COLUMNS, _cells(event), strict=True))
     return f"{event['seconds']:6.1f}s  {text}"

@@ -13,6 +13,7 @@ from ..errors import InputError, NotFiniteError, unknown
 Kind = Literal["codes", "integers", "reals", "image"]
 _ORDER = ("codes", "integers", "reals", "image")
 _MAX_BOX_CLASSES = 32  # an integer Box with a wider range holds quantities, not categories
+_MAX_PLOTTED = 32
 _MAX_ONE_HOT = 20_000
 _MIN_IMAGE_SIDE = 16  # a smaller grid has too few pixels to convolve
 
@@ -85,6 +86,13 @@ class Layout:
         if not leaves:
             raise InputError(f"the observation space {space} has no numbers to read; text is not read")
         return cls(leaves)
+
+    def plotted(self) -> dict[str, int]:
+        """Columns that a heatmap can show, by name: the first numbers, or if all are pixels, a few of those."""
+        if not self.values.stop:
+            return {f"pixel {column}": column for column in range(self.size // 8, self.size, self.size // 4)}
+        names = (f"{leaf.name or 'observation'}[{index}]" for leaf in self.leaves for index in range(leaf.size))
+        return dict(zip(names, range(min(self.values.stop, _MAX_PLOTTED)), strict=False))
 
     def rows(self, observations: Any, count: int) -> np.ndarray:
         """A new (count, size) array from a batch of `count` observations, or from one unbatched."""

@@ -32,8 +32,8 @@ class BatchEnv(VecEnv):
         self.episodes = 0
         self.recent: deque[tuple[float, int]] = deque(maxlen=100)
         """The return and length of the latest episodes."""
-        self.watch: Callable[[Any, int], None] | None = None
-        """Gets each step's observations and their number, before any env is reset."""
+        self.watchers: list[Callable[[Any, int], None]] = []
+        """Each gets each step's observations and their number, before any env is reset."""
         self._all = np.arange(envs)
         self._returns, self._lengths = np.zeros(envs), np.zeros(envs, int)
         self._began = time.time()
@@ -49,8 +49,8 @@ class BatchEnv(VecEnv):
 
     def step_wait(self) -> tuple[Any, np.ndarray, np.ndarray, list[dict[str, Any]]]:
         observations, rewards, terminated, truncated = self._pool.step(self._actions, self._all)
-        if self.watch:
-            self.watch(observations, self.num_envs)
+        for watch in self.watchers:
+            watch(observations, self.num_envs)
         self._returns += rewards
         self._lengths += 1
         infos = [info.copy() for info in self._stock.infos] if self._stock else [{} for _ in range(self.num_envs)]

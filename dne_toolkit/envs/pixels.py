@@ -37,6 +37,11 @@ class _GreyFrames(EnvAdapter):
         return cv2.resize(frame, (self.side, self.side), interpolation=cv2.INTER_AREA)
 
 
+def _cell(x: float, y: float) -> tuple[float, float]:
+    """Doom's units as cells of a player's width, with y downwards as on a screen."""
+    return x / 32, -y / 32
+
+
 class Doom(_GreyFrames):
     name, package, side = "doom", "vizdoom", 42
 
@@ -64,6 +69,17 @@ class Doom(_GreyFrames):
         # Each game makes this as it starts, and exits if another has done so since it looked.
         os.makedirs("_vizdoom", exist_ok=True)
         return _MendedDoom(env)
+
+    def position(self, env: gym.Env) -> Any:
+        game, variables = env.unwrapped.game, import_module("vizdoom").GameVariable  # type: ignore[attr-defined]
+        return _cell(*(game.get_game_variable(axis) for axis in (variables.POSITION_X, variables.POSITION_Y)))
+
+    def map(self, env: gym.Env) -> dict[str, Any] | None:
+        game = env.unwrapped.game  # type: ignore[attr-defined]
+        game.set_sectors_info_enabled(True)
+        env.reset(seed=0)
+        lines = (line for sector in game.get_state().sectors for line in sector.lines if line.is_blocking)
+        return {"walls": [[*_cell(line.x1, line.y1), *_cell(line.x2, line.y2)] for line in lines]}
 
     def screen(self, observed: Any) -> Any:
         return observed["screen"] if isinstance(observed, dict | gym.spaces.Dict) else observed

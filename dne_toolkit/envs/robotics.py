@@ -1,11 +1,20 @@
-"""Gymnasium-Robotics: goal envs."""
+"""MuJoCo, and Gymnasium-Robotics' goal envs."""
 
 import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec
 
 from ..adapter import EnvAdapter
 from ..errors import require
 
 _FAMILIES = ("pointmaze", "antmaze", "fetch", "hand", "adroit", "franka")
+
+
+class MuJoCo(EnvAdapter):
+    name = "mujoco"
+
+    def check(self, spec: EnvSpec) -> None:
+        if str(spec.entry_point).startswith("gymnasium.envs.mujoco"):
+            require("mujoco", "mujoco", spec.id)
 
 
 class Robotics(EnvAdapter):

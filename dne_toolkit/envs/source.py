@@ -1,6 +1,7 @@
 """How to make the env of a run, in any process."""
 
 from collections.abc import Callable
+from contextlib import closing
 from importlib import import_module
 from typing import Any
 
@@ -9,10 +10,9 @@ from gymnasium.envs.registration import EnvSpec, get_env_id
 
 from .. import registry
 from ..adapter import EnvAdapter, Pool
-from ..errors import DneError, InputError, require, unknown
+from ..errors import DneError, InputError, unknown
 from ..imports import import_object
 from ..settings import EnvSettings
-from ..wrappers.base import env_class
 from .stock import StockPool
 
 
@@ -39,9 +39,9 @@ def adapter_of(spec: EnvSpec | None, factory: Callable[[], gym.Env] | None) -> E
         env.close()
         return registry.adapter_for(type(env.unwrapped))
     assert spec
-    if str(spec.entry_point).startswith("gymnasium.envs.mujoco"):
-        require("mujoco", "mujoco", spec.id)
-    return registry.adapter_for(_explained(lambda: env_class(spec)))
+    for adapter in registry.adapters():
+        adapter.check(spec)
+    return registry.adapter_for(_explained(lambda: registry.env_class(spec)))
 
 
 class EnvSource:
@@ -60,26 +60,33 @@ class EnvSource:
         self.action_space = env.action_space
         env.close()
 
-    def make(self) -> gym.Env:
+    def make(self, render_mode: str | None = None) -> gym.Env:
         """One stock env. Its observations have not been through `adapter.observe`."""
-        env = self._make_unseeded()
+        env = self._make_unseeded(render_mode)
         return env if self.settings.fixed_seed is None else _FixedSeed(env, self.settings.fixed_seed)
 
-    def _make_unseeded(self) -> gym.Env:
+    def _make_unseeded(self, render_mode: str | None = None) -> gym.Env:
         if self._factory is not None:
             env, repeat = _made(self._factory), self.settings.repeat
         else:
             assert self.spec
             arguments, repeat = self.adapter.make_arguments(self.settings)
-            env = gym.make(self.spec, **({"disable_env_checker": True} | arguments))
+            rendered: dict[str, Any] = {"render_mode": render_mode} if render_mode else {}
+            env = gym.make(self.spec, **({"disable_env_checker": True} | arguments | rendered))
         env = self.adapter.wrap(env)
         for wrapper in self.settings.wrappers:
             name = wrapper.name if ":" in wrapper.name else f"gymnasium.wrappers:{wrapper.name}"
             env = import_object(name, "wrapper", gym.Wrapper)(env, **wrapper.kwargs)
         return _Repeat(env, repeat) if repeat > 1 else env
 
-    def stock_pool(self, envs: int, seed: int) -> StockPool:
-        return StockPool(self.make, self.adapter, envs, seed)
+    def stock_pool(self, envs: int, seed: int, render_mode: str | None = None) -> StockPool:
+        return StockPool(lambda: _explained(lambda: self.make(render_mode)), self.adapter, envs, seed)
+
+    def map(self) -> dict[str, Any] | None:
+        if type(self.adapter).map is EnvAdapter.map:  # making an env can be slow
+            return None
+        with closing(self.make()) as env:
+            return self.adapter.map(env)
 
     @property
     def has_fast_engine(self) -> bool:

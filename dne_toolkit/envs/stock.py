@@ -33,7 +33,7 @@ class StockPool:
 
     def positions(self) -> np.ndarray | None:
         positions = [self._adapter.position(env) for env in self.envs]
-        return None if positions[0] is None else np.array(positions, np.int64).reshape(len(positions), -1)
+        return None if positions[0] is None else np.array(positions, float).reshape(len(positions), -1)
 
     def close(self) -> None:
         for env in self.envs:

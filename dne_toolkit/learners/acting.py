@@ -47,7 +47,8 @@ def _sampler(policy: Any) -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray
 
 
 def _compiled(policy: Any) -> Actor | None:
-    plain = type(policy) is RowPolicy and not policy.net_arch and isinstance(policy.features_extractor, RowFeatures)
+    unchanged = isinstance(policy, RowPolicy) and type(policy).forward is RowPolicy.forward
+    plain = unchanged and not policy.net_arch and isinstance(policy.features_extractor, RowFeatures)
     if not (plain and (actor := freeze(policy.pi_features_extractor.encoder)) and (sample := _sampler(policy))):
         return None
     critic = None if policy.share_features_extractor else freeze(policy.vf_features_extractor.encoder)

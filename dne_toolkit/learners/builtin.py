@@ -1,6 +1,6 @@
 """The built-in learners: ppo, recurrent-ppo and maskable-ppo."""
 
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import gymnasium as gym
 from pydantic import Field, JsonValue
@@ -8,6 +8,8 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.vec_env import VecEnv
 
+from ..encoding.actions import Actions
+from ..encoding.layout import Layout
 from ..encoding.senses import Senses
 from ..errors import InputError, require
 from ..hookspecs import hookimpl
@@ -59,6 +61,23 @@ class _OnPolicy(Learner):
         sb3: dict[str, JsonValue] = Field(default_factory=dict)
         """Any other keyword arguments of the SB3 algorithm."""
 
+    @classmethod
+    def defaults(cls, layout: Layout, actions: Actions) -> dict[str, Any]:
+        learner: dict[str, Any]
+        if layout.images:  # envs and networks are slow, so few envs do
+            learner = {"envs": 8, "n_steps": 128, "batch_size": 256, "n_epochs": 3}
+        elif layout.exact == layout.size:
+            learner = {
+                "envs": 64, "n_steps": 32, "batch_size": 512, "n_epochs": 3, "learning_rate": 2e-3, "clip_range": 0.3,
+                "ent_coef": 0.03, "vf_coef": 0.15, "gamma": 0.98, "gae_lambda": 0.9, "recall": True,
+                "entropy_floor": 0.5,
+            }  # fmt: skip
+        else:
+            learner = {"envs": 32, "n_steps": 64, "batch_size": 256, "n_epochs": 4, "width": 64, "shared": False}
+        if actions.kind == "box":
+            learner["ent_coef"] = 0
+        return {"learner": learner}
+
     def arguments(self, env: VecEnv, senses: Senses, seed: int | None, device: str) -> dict[str, Any]:
         """The keyword arguments of SB3's constructor."""
         s, layout = self.settings, senses.layout
@@ -95,11 +114,12 @@ class _OnPolicy(Learner):
         return [InputStatistics(s.frames), *annealing]
 
 
-class Ppo(_OnPolicy):
+class PpoLearner(_OnPolicy):
     """SB3's PPO on a fast path, with self-imitation."""
 
     name = "ppo"
     settles_bonus = True
+    algorithm: ClassVar[type[FastPPO]] = FastPPO
 
     class Settings(_OnPolicy.Settings):
         scale_rewards: bool = True
@@ -113,19 +133,24 @@ class Ppo(_OnPolicy):
 
     def build(self, env: VecEnv, senses: Senses, seed: int | None, device: str) -> BaseAlgorithm:
         s = self.settings
-        model = FastPPO(
+        model = self.algorithm(
             RowPolicy,
             scale_rewards=s.scale_rewards,
             imitation_weight=s.imitation,
+            **self.extras(senses),
             **self.arguments(env, senses, seed, device),
         )
         if s.imitation:
             model.imitation = Imitation(senses, env.num_envs, s.gamma, s.imitation_steps)
         return model
 
+    def extras(self, senses: Senses) -> dict[str, Any]:
+        """Further keyword arguments of a variant's `algorithm`."""
+        return {}
+
     def callbacks(self) -> list[BaseCallback]:
         floor = self.settings.entropy_floor
-        return super().callbacks() + ([EntropyFloor(floor)] if floor else [])
+        return super().callbacks() + ([EntropyFloor(floor, self.settings.ent_coef)] if floor else [])
 
 
 class RecurrentPpo(_OnPolicy):
@@ -154,4 +179,4 @@ class MaskablePpo(_OnPolicy):
 
 @hookimpl
 def dne_learners() -> list[type[Learner]]:
-    return [Ppo, RecurrentPpo, MaskablePpo]
+    return [PpoLearner, RecurrentPpo, MaskablePpo]

@@ -37,13 +37,15 @@ class InputStatistics(BaseCallback):
 class Annealing(BaseCallback):
     """Lowers the learning rate to a tenth over `updates`. SB3's own schedules follow the step budget."""
 
+    model: Any
+
     def __init__(self, learning_rate: float, updates: int) -> None:
         super().__init__()
-        self._learning_rate, self._updates, self._done = learning_rate, updates, 0
+        self._learning_rate, self._updates = learning_rate, updates
 
     def _on_rollout_end(self) -> None:
-        self.model.lr_schedule = FloatSchedule(self._learning_rate * (1 - 0.9 * min(self._done / self._updates, 1)))
-        self._done += 1
+        done = self.model._n_updates / self.model.n_epochs
+        self.model.lr_schedule = FloatSchedule(self._learning_rate * (1 - 0.9 * min(done / self._updates, 1)))
 
     def _on_step(self) -> bool:
         return True
@@ -58,12 +60,11 @@ class EntropyFloor(BaseCallback):
 
     model: Any
 
-    def __init__(self, share: float) -> None:
+    def __init__(self, share: float, least: float) -> None:
         super().__init__()
-        self._share = share
+        self._share, self._least = share, least
 
     def _on_training_start(self) -> None:
-        self._least = self.model.ent_coef
         self._engine = self.training_env.engine  # type: ignore[attr-defined]
         self._floor = self._share * sum(map(math.log, self._engine.actions.classes))
 

@@ -1,15 +1,14 @@
 """Self-imitation: the policy rehearses its won episodes, with their loops erased."""
 
-from collections import deque
 from typing import NamedTuple
 
 import numpy as np
 
+from ..backend import Arrays
 from ..encoding.hashing import Hasher
 from ..encoding.senses import Senses
+from .episodes import MAX_BYTES, Episodes
 from .returns import running_returns
-
-_MAX_BYTES = 1 << 27  # for the unfinished episodes, and again for the won ones
 
 
 class Demonstration(NamedTuple):
@@ -46,9 +45,8 @@ class Imitation:
         self._senses, self._gamma, layout = senses, gamma, senses.observed
         # Only equal observations close a loop; nearly equal ones may be a step of progress.
         self._hasher = Hasher(layout) if layout.exact == layout.size else None
-        self._rollouts: deque[tuple[np.ndarray, np.ndarray, np.ndarray]] = deque()
-        self._starts = np.zeros(envs, int)  # where each env's episode began, counted from the oldest rollout
-        self._capacity = min(capacity, _MAX_BYTES // senses.blank(1).seen.nbytes)
+        self._episodes = Episodes(envs, layout.size)
+        self._capacity = min(capacity, MAX_BYTES // senses.blank(1).seen.nbytes)
         self._kept: Demonstration | None = None
         self._added = 0
 
@@ -57,20 +55,14 @@ class Imitation:
 
     def watch(self, rows: np.ndarray, actions: np.ndarray, rewards: np.ndarray, dones: np.ndarray) -> None:
         """Take in a rollout of (steps, envs, ...) arrays. `rewards` are the env's own."""
-        steps, newest = len(rows), rows[:, :, -self._senses.observed.size :].copy()
-        offset = steps * len(self._rollouts)
-        self._rollouts.append((newest, actions.copy(), rewards.copy()))
         self.found = []
-        for step, env in np.argwhere(dones).tolist():
-            start, end = max(self._starts[env], 0), offset + step + 1
-            self._starts[env] = end
-            if rewards[step, env] > 0:
-                parts = zip(*list(self._rollouts)[start // steps :], strict=True)
-                span = slice(start % steps, end - start + start % steps)
-                self._consider(*(np.concatenate([array[:, env] for array in part])[span] for part in parts))
-        while self._rollouts and (self._starts.min() >= steps or len(self._rollouts) * newest.nbytes > _MAX_BYTES):
-            self._rollouts.popleft()
-            self._starts -= steps
+        for episode in self._episodes.finished(rows, actions, rewards, dones, rewards > 0):
+            self._consider(*episode)
+
+    def take_found(self) -> Demonstration | None:
+        """The wins of the latest rollout, once."""
+        found, self.found = self.found, []
+        return Demonstration(*map(np.concatenate, zip(*found, strict=True))) if found else None
 
     def add(self, demonstration: Demonstration) -> None:
         if self._kept is None:
@@ -85,6 +77,14 @@ class Imitation:
         assert self._kept
         chosen = np.random.randint(len(self), size=count)
         return Demonstration(*(array[chosen] for array in self._kept))
+
+    def state(self) -> Arrays:
+        oldest_first = (self._added + np.arange(len(self))) % max(len(self), 1)
+        return {name: array[oldest_first] for name, array in self._kept._asdict().items()} if self._kept else {}
+
+    def load_state(self, state: Arrays) -> None:
+        if state:
+            self.add(Demonstration(**state))
 
     def _consider(self, rows: np.ndarray, actions: np.ndarray, rewards: np.ndarray) -> None:
         if not is_win(rewards):

@@ -65,6 +65,9 @@ class RowPolicy(ActorCriticPolicy):
         head: Any = self.action_net
         return torch.addmm(head.bias[:, None], head.weight, latent.T).log_softmax(0)
 
+    def get_distribution(self, obs: Any) -> Any:
+        return self._get_action_dist_from_latent(self.mlp_extractor.forward_actor(self.pi_features_extractor(obs)))
+
     def evaluate_actions(self, obs: Any, actions: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
         if not self._discrete:
             return super().evaluate_actions(obs, actions)

@@ -34,7 +34,10 @@ class Minibatch(NamedTuple):
 
 
 class FastPPO(PPO):
-    """For Box observations. With `scale_rewards`, rewards are divided by the deviation of the return."""
+    """For Box observations. With `scale_rewards`, rewards are divided by the deviation of the return.
+
+    A variant overrides `shape_rewards`, `finish_rollout`, `loss` or `train`.
+    """
 
     imitation: Imitation | None = None
 
@@ -87,32 +90,38 @@ class FastPPO(PPO):
             buffer.rewards[n_steps], ended[n_steps] = rewards, dones
             self._last_obs, self._last_episode_starts = new_obs, dones  # type: ignore[assignment]
         buffer.pos, buffer.full = n_rollout_steps, True
-        self._finish_rollout(env, ended, cut_short)
+        self.finish_rollout(ended, cut_short)
         callback.update_locals(locals())
         callback.on_rollout_end()
         return True
 
-    def _finish_rollout(self, env: VecEnv, dones: np.ndarray, cut_short: dict[tuple[int, int], np.ndarray]) -> None:
+    def shape_rewards(self, dones: np.ndarray) -> None:
+        """Turn the buffer's rewards, which are the env's own, into those to learn from. `dones` is (steps, envs)."""
         buffer = self.rollout_buffer
         if self.imitation is not None:
             self.imitation.watch(buffer.observations, buffer.actions, buffer.rewards, dones)
-        wrapper: Any = unwrap_vec_wrapper(env, VecDivideAndExplore)
+        wrapper: Any = self.env and unwrap_vec_wrapper(self.env, VecDivideAndExplore)
         if wrapper and wrapper.deferred and (bonus := wrapper.engine.settle()) is not None:
             buffer.rewards += bonus
         if self.scale_rewards:
             returns = running_returns(buffer.rewards, dones, self._running_returns, self.gamma)
             self.return_moments.update(returns.ravel(), horizon=math.inf)
-            buffer.rewards = (buffer.rewards * self._reward_scale).clip(-_REWARD_CLIP, _REWARD_CLIP)
+            buffer.rewards = (buffer.rewards * self.reward_scale).clip(-_REWARD_CLIP, _REWARD_CLIP)
+
+    def finish_rollout(self, dones: np.ndarray, cut_short: dict[tuple[int, int], np.ndarray]) -> None:
+        """Fill in the buffer's advantages and returns."""
+        buffer = self.rollout_buffer
+        self.shape_rewards(dones)
         with torch.no_grad():
             rows = np.vstack([self._last_obs, *cut_short.values()])  # type: ignore[list-item]
-            values = self.policy.predict_values(self._tensor(rows)).cpu().numpy()[:, 0]
-        for place, value in zip(cut_short, values[env.num_envs :], strict=True):
+            values = self.policy.predict_values(self.tensor(rows)).cpu().numpy()[:, 0]
+        for place, value in zip(cut_short, values[self.n_envs :], strict=True):
             buffer.rewards[place] += self.gamma * value
         buffer.advantages = advantages(buffer.rewards, buffer.values, dones, values, self.gamma, self.gae_lambda)
         buffer.returns = buffer.advantages + buffer.values
 
     @property
-    def _reward_scale(self) -> float:
+    def reward_scale(self) -> float:
         return 1 / (self.return_moments.deviation + 1e-8) if self.scale_rewards else 1.0
 
     def train(self) -> None:
@@ -120,18 +129,12 @@ class FastPPO(PPO):
         optimiser: Any = self.policy.optimizer
         self._update_learning_rate(optimiser)
         logged: list[Tensor] = []
-        for batch in self._minibatches():
+        for batch in self.minibatches():
             loss, terms = self.loss(batch)
             logged.append(torch.stack(list(terms.values())).detach())
             if self.target_kl is not None and terms["approx_kl"] > 1.5 * self.target_kl:
                 break
-            optimiser.zero_grad()
-            loss.backward()
-            if isinstance(optimiser, FusedAdam):
-                optimiser.step(self.max_grad_norm)
-            else:
-                torch.nn.utils.clip_grad_norm_(self.policy.parameters(), self.max_grad_norm)
-                optimiser.step()
+            self.descend(optimiser, loss)
         self._n_updates += self.n_epochs
         for name, mean in zip(terms, torch.stack(logged).mean(0).tolist(), strict=True):
             self.logger.record(f"train/{name}", mean)
@@ -140,15 +143,29 @@ class FastPPO(PPO):
             "train/explained_variance", explained_variance(buffer.values.ravel(), buffer.returns.ravel())
         )
 
+    def descend(self, optimiser: Any, loss: Tensor) -> None:
+        """One step down `loss`, with the gradient clipped."""
+        optimiser.zero_grad()
+        loss.backward()
+        if isinstance(optimiser, FusedAdam):
+            optimiser.step(self.max_grad_norm)
+        else:
+            torch.nn.utils.clip_grad_norm_(optimiser.param_groups[0]["params"], self.max_grad_norm)
+            optimiser.step()
+
+    def judge(self, rows: Tensor, actions: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
+        """The policy's values, log-probabilities and entropies, for actions as the buffer stores them."""
+        actions = actions.long().flatten() if isinstance(self.action_space, gym.spaces.Discrete) else actions.float()
+        return self.policy.evaluate_actions(rows, actions)
+
     def loss(self, batch: Minibatch) -> tuple[Tensor, dict[str, Tensor]]:
         """The loss to minimise, and its terms under SB3's names."""
         count, rows, actions = len(batch.rows), batch.rows, batch.actions
         shown = None
         if self.imitation:  # rehearsed in the same pass through the network
-            shown = [self._tensor(array) for array in self.imitation.sample(max(count // 4, 1))]
+            shown = [self.tensor(array) for array in self.imitation.sample(max(count // 4, 1))]
             rows, actions = torch.cat([rows, shown[0]]), torch.cat([actions, shown[1]])
-        actions = actions.long().flatten() if isinstance(self.action_space, gym.spaces.Discrete) else actions.float()
-        all_values, all_log_prob, entropy = self.policy.evaluate_actions(rows, actions)
+        all_values, all_log_prob, entropy = self.judge(rows, actions)
         values, log_prob = all_values[:count, 0], all_log_prob[:count]
         gains, progress = batch.advantages, self._current_progress_remaining
         if self.normalize_advantage and count > 1:
@@ -169,22 +186,22 @@ class FastPPO(PPO):
         loss = loss + self.vf_coef * terms["value_loss"]
         if shown:
             # Only steps that did better than the critic expects are worth copying.
-            better = shown[2] * self._reward_scale > all_values[count:, 0]
+            better = shown[2] * self.reward_scale > all_values[count:, 0]
             terms["imitation_loss"] = -(all_log_prob[count:] * better).mean()
             loss = loss + self.imitation_weight * terms["imitation_loss"]
         return loss, terms
 
-    def _minibatches(self) -> Iterator[Minibatch]:
+    def minibatches(self) -> Iterator[Minibatch]:
         buffer = self.rollout_buffer
         count = buffer.values.size
         scalars = np.stack([buffer.values, buffer.log_probs, buffer.advantages, buffer.returns]).reshape(4, count)
         rows, actions, columns = map(
-            self._tensor,
+            self.tensor,
             (buffer.observations.reshape(count, *buffer.obs_shape), buffer.actions.reshape(count, -1), scalars),
         )
         for _ in range(self.n_epochs):
-            for chosen in self._tensor(np.random.permutation(count)).split(self.batch_size):
+            for chosen in self.tensor(np.random.permutation(count)).split(self.batch_size):
                 yield Minibatch(rows.index_select(0, chosen), actions[chosen], *columns.index_select(1, chosen))
 
-    def _tensor(self, array: np.ndarray) -> Tensor:
+    def tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self.device)

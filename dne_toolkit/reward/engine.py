@@ -60,6 +60,8 @@ class RewardEngine:
         self.actions = Actions.of(action_space)
         self.frozen = False
         """While true, rewards are the env's own and nothing is learnt."""
+        self.paced = True
+        """Whether a slow sync delays the next, which makes a run depend on the clock."""
         self.steps = 0
         self.metrics: dict[str, float] = {}
         """The bonus's size, weight and share of the reward, and each backend's losses, at the last update."""
@@ -126,6 +128,7 @@ class RewardEngine:
             return np.zeros(len(rows))
         scores = self._score(batch)
         self._scores.append(scores)
+        self._latest = batch, scores
         bonus = self._weigh(scores.final, self._final)
         if len(self._rewards) >= self.settings.update_every and self._seen_enough():
             scores = _Scores(*map(np.concatenate, zip(*self._scores, strict=True)))
@@ -148,9 +151,20 @@ class RewardEngine:
         count = len(flat_actions)
         if self.novelty is None:
             return np.zeros(count)
-        rows, next_rows = self.view.batch(obs, count), self.view.batch(next_obs, count)
-        batch = Transitions(rows, flat_actions, next_rows, np.zeros(count, int), np.zeros(count, bool))
+        batch = Transitions.unordered(self.view.batch(obs, count), flat_actions, self.view.batch(next_obs, count))
         return self._weigh(self.novelty.mixed(batch, self.novelty.own.raw(batch)), self._lifelong)
+
+    def latest(self) -> tuple[Transitions, np.ndarray]:
+        """The last call of `step`, and (batch, 2) numbers for `rescore_rows`: what only its episode could tell."""
+        batch, scores = self._latest
+        return batch, np.stack([scores.episodic, scores.final != 0], 1).astype(np.float32)
+
+    def rescore_rows(self, batch: Transitions, episodic: np.ndarray) -> np.ndarray:
+        """The weighted bonus of stored steps: lifelong scores as of now, and episodic ones as they were."""
+        assert self.novelty
+        own = episodic[:, 0] if self.novelty.own.backend.episodic else self.novelty.own.raw(batch)
+        final = self._combined(self.novelty.mixed(batch, own), episodic[:, 0]) * episodic[:, 1]
+        return self._weigh(final, self._final)
 
     @property
     def extrinsic_weight(self) -> float:
@@ -180,7 +194,7 @@ class RewardEngine:
     def state(self) -> Arrays:
         state = {name: np.array(astuple(part)) for name, part in self._statistics().items()}
         for name, scorer in self._scorers().items():
-            state |= nest(name, scorer.state())
+            state |= nest(name, scorer.state()) | nest(f"{name}-training", scorer.backend.training_state())
         return state | nest("mask", self._visits.hasher.state()) | {"steps": np.array(self.steps)}
 
     def load_state(self, state: Arrays) -> None:
@@ -188,6 +202,7 @@ class RewardEngine:
             part.__init__(*state[name].tolist())
         for name, scorer in self._scorers().items():
             scorer.load(Update(0, True, unnest(name, state)))
+            scorer.backend.load_training_state(unnest(f"{name}-training", state))
         self._visits.hasher.load_state(unnest("mask", state))
         self.steps = int(state["steps"])
         self._next_sync = self.steps + self.settings.sync_every
@@ -205,16 +220,19 @@ class RewardEngine:
     def _score(self, batch: Transitions) -> _Scores:
         assert self.novelty
         own = episodic = self.novelty.own.raw(batch)
-        final = lifelong = self.novelty.mixed(batch, own)
+        lifelong = self.novelty.mixed(batch, own)
         if self._episodic:
             episodic = self._episodic.raw(batch)
-            other = self._episodic.normalised(episodic)
-            final = (
-                final * other if self.settings.combine == "product" else final + self.settings.episodic_weight * other
-            )
+        final = self._combined(lifelong, episodic)
         if self.settings.mask:
             final = final * (self._visits.count(batch) == 1)
         return _Scores(own, lifelong, episodic, final)
+
+    def _combined(self, lifelong: np.ndarray, episodic: np.ndarray) -> np.ndarray:
+        if not self._episodic:
+            return lifelong
+        other, settings = self._episodic.normalised(episodic), self.settings
+        return lifelong * other if settings.combine == "product" else lifelong + settings.episodic_weight * other
 
     def _weigh(self, scores: np.ndarray, moments: Moments) -> np.ndarray:
         if self.settings.standardise:
@@ -247,11 +265,12 @@ class RewardEngine:
             "bonus/score": float(scores.own.mean()),
             "bonus/weight": self.weight,
             "bonus/size": size,
+            "bonus/reward_size": self._size.value,
             "bonus/share": size / (size + earned) if size else 0.0,
             "bonus/paid_steps": float((scores.final != 0).mean()),
             "bonus/peers": len(self.novelty.peers),
         }
-        if self.steps >= self._next_sync and self.novelty.rested:
+        if self.steps >= self._next_sync and (self.novelty.rested or not self.paced):
             self._next_sync = self.steps + self.settings.sync_every
             self.sync()
         return bonus

@@ -1,7 +1,7 @@
 """Running statistics that put scores and rewards on one scale."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 from numba import njit
@@ -26,6 +26,12 @@ class Moments:
         variance = float(samples.var(dtype=np.float64))
         self.variance += share * (variance - self.variance) + share * (1 - share) * shift**2
         self.mean += share * shift
+
+    def state(self) -> dict[str, np.ndarray]:
+        return {"moments": np.array(astuple(self))}
+
+    def load_state(self, state: dict[str, np.ndarray]) -> None:
+        self.count, self.mean, self.variance = state["moments"].tolist()
 
     @property
     def deviation(self) -> float:

@@ -25,13 +25,16 @@ class TeamNovelty:
         self.peers: dict[int, Scorer] = {}
         self.seat = None if self.own.backend.episodic else seat
         self._build, self._identity = build, identity
-        self._rested = 0.0
+        self._rested, self._least = 0.0, settings.mix == "least"
         self._agents = seat.agents if seat else 1
         self._w_s = own_weight(self._agents, settings.own_weight, settings.peer_weight)
 
     def mixed(self, batch: Transitions, own_raw: np.ndarray) -> np.ndarray:
         others = [peer.normalised(peer.raw(batch)) for peer in self.peers.values()]
-        return mix(self.own.normalised(own_raw), others, self._w_s, self._agents)
+        own = self.own.normalised(own_raw)
+        return (
+            np.minimum.reduce([own, *others]) if self._least and others else mix(own, others, self._w_s, self._agents)
+        )
 
     def sync(self, publish: bool = True, whole: bool = False) -> None:
         if self.seat is None:

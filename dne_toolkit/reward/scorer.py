@@ -1,7 +1,6 @@
 """A backend with the statistics that make its scores comparable with another agent's."""
 
 import math
-from dataclasses import astuple
 
 import numpy as np
 
@@ -37,7 +36,7 @@ class Scorer:
         return None if changes is None else self._with_moments(changes)
 
     def load(self, update: Update) -> None:
-        self.moments = Moments(*update.arrays["moments"].tolist())
+        self.moments.load_state(update.arrays)
         (self.backend.load_state if update.whole else self.backend.load_changes)(unnest("model", update.arrays))
 
     def _with_moments(self, arrays: Arrays) -> Arrays:
@@ -49,4 +48,4 @@ class Scorer:
                 )
             if array.dtype.kind == "f" and not np.isfinite(array).all():
                 raise NotFiniteError(f"{name!r} in the backend {self.backend.name!r} holds NaN or infinity")
-        return nest("model", arrays) | {"moments": np.array(astuple(self.moments))}
+        return nest("model", arrays) | self.moments.state()

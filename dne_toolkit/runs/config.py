@@ -14,7 +14,7 @@ Config = dict[str, Any]
 _MAX_FILE_BYTES = 1 << 20
 _MAX_VALUES = 100_000  # YAML aliases can make a small file huge
 # The setting that a section means when it is given as one value, as in `backend: icm`.
-_SHORTHAND = {"env": "id", "backend": "name", "episodic": "name", "learner": "name"}
+_SHORTHAND = {"env": "id", "backend": "name", "episodic": "name", "learner": "name", "launcher": "name"}
 
 
 def _parse(source: bytes | str, origin: str) -> Any:

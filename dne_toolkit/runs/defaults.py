@@ -2,12 +2,12 @@
 
 import os
 
-from ..encoding.actions import Actions
 from ..encoding.layout import Layout
-from .config import Config, overlay
+from .config import Config
 
 DEFAULT_ENV = "MiniGrid-KeyCorridorS3R3-v0"
 DEFAULT_TARGET = 0.85
+DEFAULT_LEARNER = "ppo"
 
 _PAPER: Config = {
     "agents": 3,
@@ -27,7 +27,8 @@ PAPER_OWN_WEIGHT = 0.07
 _COVERAGE: Config = {
     "track_states": True,
     "target_return": None,
-    "reward": {"extrinsic_weight": 0, "relative": False},
+    "episodic": {"name": "none"},
+    "reward": {"extrinsic_weight": 0, "relative": False, "mix": "least"},
     "team": {"merge": False},
 }
 PRESETS = {"paper": _PAPER, "coverage": _COVERAGE}
@@ -37,25 +38,9 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def for_spaces(layout: Layout, actions: Actions) -> Config:
-    config: Config = {
+def for_observations(layout: Layout) -> Config:
+    return {
         "agents": 2 if cores() <= 2 else 3,
         "backend": {"name": "count"},
-        "episodic": {"name": "none"},
-        "learner": {"name": "ppo"},
+        "episodic": {"name": "parts" if layout.exact == layout.size else "none"},
     }
-    learner: Config
-    if layout.images:  # envs and networks are slow, so few envs do
-        learner = {"envs": 8, "n_steps": 128, "batch_size": 256, "n_epochs": 3}
-    elif layout.exact == layout.size:
-        config["episodic"] = {"name": "parts"}
-        learner = {
-            "envs": 64, "n_steps": 32, "batch_size": 512, "n_epochs": 3, "learning_rate": 2e-3, "clip_range": 0.3,
-            "ent_coef": 0.03, "vf_coef": 0.15, "gamma": 0.98, "gae_lambda": 0.9, "recall": True,
-            "entropy_floor": 0.5,
-        }  # fmt: skip
-    else:
-        learner = {"envs": 32, "n_steps": 64, "batch_size": 256, "n_epochs": 4, "width": 64, "shared": False}
-    if actions.kind == "box":
-        learner["ent_coef"] = 0
-    return overlay(config, {"learner": learner})

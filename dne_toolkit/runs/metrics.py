@@ -1,6 +1,7 @@
 """A run's events, as JSON lines and for TensorBoard."""
 
 import json
+import os
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,7 +11,7 @@ from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from ..errors import DneError
+from ..errors import DneError, InputError
 
 _FILE = "metrics.jsonl"
 
@@ -36,11 +37,14 @@ class _Appender:
 class MetricsLog:
     def __init__(self, directory: Path) -> None:
         self._directory = directory
-        self._lines = _Appender(directory / _FILE)
+        self._lines = _Appender(path := directory / _FILE)
+        if path.exists():  # a power cut may have left half a line
+            os.truncate(path, path.read_bytes().rfind(b"\n") + 1)
 
     def write(self, event: dict[str, Any]) -> None:
-        """Log a progress or evaluation event."""
         self._lines.write(json.dumps(event).encode() + b"\n")
+        if event["type"] == "fault":
+            return
         evaluation = event["type"] == "evaluation"
         numbers = {"eval/return": event["return"]} if evaluation else event["metrics"]
         summary = Summary(value=[Summary.Value(tag=tag, simple_value=value) for tag, value in numbers.items()])
@@ -54,4 +58,7 @@ def read_events(directory: Path) -> Iterator[dict[str, Any]]:
     """The events so far. A line that is still being written is left out."""
     if (directory / _FILE).exists():
         with (directory / _FILE).open("rb") as lines:
-            yield from (json.loads(line) for line in lines if line.endswith(b"\n"))
+            try:
+                yield from (json.loads(line) for line in lines if line.endswith(b"\n"))
+            except ValueError as error:
+                raise InputError(f"{directory / _FILE} is damaged: {error}") from error

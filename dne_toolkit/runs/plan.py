@@ -23,6 +23,8 @@ from . import defaults
 from .config import Config, merge, overlay
 from .policy import Blueprint
 
+Env = str | Callable[[], gym.Env]
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -35,14 +37,24 @@ class Plan:
     callbacks: tuple[Any, ...]
     """SB3 callbacks, or functions that make one."""
 
-    def engine(self, seat: Seat | None = None, seed: int | None = None) -> RewardEngine:
+    @property
+    def budget(self) -> int:
+        """Each agent's steps."""
+        envs = self.blueprint.learner.settings.envs
+        return max(self.settings.steps // self.settings.agents // envs, 1) * envs
+
+    @property
+    def merges(self) -> bool:
+        return self.settings.agents > 1 and self.settings.team.merge and not self.settings.team.independent
+
+    def engine(self, seat: Seat | None = None, seed: int | None = None, device: str = "cpu") -> RewardEngine:
         reward = self.settings.reward
         if seat is None:  # with no peers, the whole weight is the agent's own
             reward = reward.model_copy(update={"own_weight": None, "peer_weight": None})
         return RewardEngine(
             self.source.observation_space, self.source.action_space, self.blueprint.learner.settings.envs,
             self.backend, self.episodic, reward,
-            seat=seat, features=self.features, device=self.settings.device, seed=seed,
+            seat=seat, features=self.features, device=device, seed=seed,
         )  # fmt: skip
 
 
@@ -67,7 +79,11 @@ def make_plan(*layers: Mapping[str, Any], features: Callable | None = None, call
     preset, example = user.get("preset"), "id" not in user.get("env", {})
     source, family = make_source(overlay({"id": defaults.DEFAULT_ENV}, user.get("env", {})), preset)
     layout, actions = Layout.of(source.observation_space), Actions.of(source.action_space)
-    base = defaults.for_spaces(layout, actions) | ({"target_return": defaults.DEFAULT_TARGET} if example else {})
+    learner_name = user.get("learner", {}).get("name", defaults.DEFAULT_LEARNER)
+    base = defaults.for_observations(layout) | ({"target_return": defaults.DEFAULT_TARGET} if example else {})
+    base = overlay(
+        base | {"learner": {"name": learner_name}}, registry.find("learner", learner_name).defaults(layout, actions)
+    )
     base = overlay(overlay(base, defaults.PRESETS.get(str(preset), {})), family)
     if "name" in user.get("backend", {}):  # a named backend stands alone, not inside the default recipe
         base |= {"backend": {}, "episodic": {"name": registry.NONE}}
@@ -84,15 +100,15 @@ def make_plan(*layers: Mapping[str, Any], features: Callable | None = None, call
     values = overlay(base, user) | sections | {"env": source.settings}
     settings = _with_derived_reward(validate(RunSettings, values), source, user)
     own_weight(settings.agents, settings.reward.own_weight, settings.reward.peer_weight)
-    _check_device(settings.device)
+    _check_device(settings.device, settings.launcher.name == "local")
     learner = choices["learner"]
     assert learner
     named = tuple(import_object(name, "callback", BaseCallback) for name in settings.callbacks)
     blueprint = Blueprint(learner, layout, actions, source.adapter, settings.env.repeat, landmark(source.raw_space))
     plan = Plan(settings, source, blueprint, choices["backend"], choices["episodic"], features, named + callbacks)
     plan.engine()  # refuses unknown keys and spaces that novelty cannot read
-    if learner.cls.needs_masks:
-        _check_masks(source, learner.name)
+    if learner.cls.needs_masks or learner.cls.needs_overview:
+        _check_needs(source, learner)
     return plan
 
 
@@ -114,18 +130,23 @@ def _with_derived_reward(settings: RunSettings, source: EnvSource, user: Config)
     return settings.model_copy(update={"reward": settings.reward.model_copy(update=unset)})
 
 
-def _check_device(name: str) -> None:
+def _check_device(name: str, here: bool) -> None:
     try:
         device = torch.device(name)
     except RuntimeError as error:
         raise InputError(f"unknown device {name!r}; use cpu, cuda, cuda:1 or the like") from error
     accelerator = torch.accelerator.current_accelerator() if device.type != "cpu" else None
     present = accelerator and accelerator.type == device.type and (device.index or 0) < torch.accelerator.device_count()
-    if device.type != "cpu" and not present:
+    if here and device.type != "cpu" and not present:
         raise InputError(f"the device {name!r} is not available to this build of torch; use cpu")
 
 
-def _check_masks(source: EnvSource, learner: str) -> None:
+def _check_needs(source: EnvSource, learner: Choice) -> None:
     with source.make() as env:
-        if not env.has_wrapper_attr("action_masks"):
-            raise InputError(f"{learner} needs an env with an action_masks() method. Use the learner ppo")
+        if learner.cls.needs_masks and not env.has_wrapper_attr("action_masks"):
+            raise InputError(f"{learner.name} needs an env with an action_masks() method. Use the learner ppo")
+        if learner.cls.needs_overview and not source.adapter.has_overview(env):
+            raise InputError(
+                f"{learner.name} needs a fully observed grid. For MiniGrid, add the wrapper "
+                "minigrid.wrappers:FullyObsWrapper; an env of your own says so with `fully_observed = True`"
+            )

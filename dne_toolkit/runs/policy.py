@@ -1,5 +1,6 @@
 """A trained policy that acts on the env's raw observations."""
 
+import json
 import os
 import random
 import warnings
@@ -72,6 +73,10 @@ class Blueprint:
             return [(leaf.name, list(leaf.shape)) for leaf in layout.leaves]
 
         return shapes(Layout.of(observation_space)) == shapes(self.layout) and Actions.of(action_space) == self.actions
+
+    def fits_description(self, stored: dict[str, Any]) -> bool:
+        own = json.loads(json.dumps(self.describe()))
+        return all(own[key] == stored.get(key) for key in ("observation", "actions"))
 
     def rows(self, venv: VecEnv) -> VecRows:
         """`venv`, whose observations have been through the adapter, as the model sees it."""
@@ -169,6 +174,18 @@ def own_randomness(seed: int | None = None) -> Iterator[None]:
     finally:
         random.setstate(streams[0])
         np.random.set_state(streams[1])
+
+
+@contextmanager
+def quietly(seed: int) -> Iterator[None]:
+    """One thread, as the cores are the agents', and random streams of our own."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with own_randomness(seed):
+            yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def load(directory: str | os.PathLike, agent: int | None = None, *, device: str = "cpu", learner: Any = None) -> Policy:

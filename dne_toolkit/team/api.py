@@ -1,26 +1,28 @@
-"""`train` and `evaluate`."""
+"""`train` and `resume`."""
 
 import os
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from typing import Any
 
-import gymnasium as gym
-import torch
-
-from ..errors import InputError
+from ..errors import InputError, require
 from ..runs.config import merge, read_file
 from ..runs.directory import RunDirectory
-from ..runs.plan import make_plan, make_source
-from ..runs.policy import Policy, load, own_randomness
+from ..runs.metrics import read_events
+from ..runs.plan import Env, Plan, make_plan
+from ..runs.policy import Policy, quietly
 from ..runs.result import Result
-from ..settings import EvalSettings, validate
-from .evaluation import FIRST_SEED, Evaluation, play
-from .judge import pool_size
-from .supervisor import Event, Supervisor
+from .launcher import Launcher
+from .messages import CHECKPOINT
+from .process import LocalLauncher
+from .roster import Event
+from .supervisor import Supervisor
 
-Env = str | Callable[[], gym.Env]
+Listener = Callable[[Event], None]
+_CHANGEABLE = ("steps", "target_return", "device", "launcher", "eval")
+_CHANGEABLE_IN_TEAM = ("threads", "restarts", "patience", "checkpoint_seconds")
+_PLUGINS = ("backend", "episodic", "learner")
 
 
 def train(
@@ -31,7 +33,7 @@ def train(
     settings: Mapping[str, Any] | None = None,
     features: Callable | None = None,
     callback: Any = None,
-    on_event: Callable[[Event], None] | None = None,
+    on_event: Listener | None = None,
     began: float | None = None,
     **named: Any,
 ) -> Result:
@@ -45,49 +47,78 @@ def train(
     """
     began = time.monotonic() if began is None else began
     stored = config if isinstance(config, Mapping) else read_file(config) if config else {}
-    given = {key: value for key, value in ({"env": env} | named).items() if value is not None}
-    callbacks = tuple(callback) if isinstance(callback, Sequence) else (callback,) if callback else ()
-    with _one_thread(), own_randomness(0):
-        plan = make_plan(stored, given, settings or {}, features=features, callbacks=callbacks)
+    with quietly(0):
+        plan = make_plan(stored, _given(env=env, **named), settings or {}, features=features, callbacks=_all(callback))
         policy = Policy(plan.blueprint)
-        run = RunDirectory.create(out, plan.settings.model_dump(mode="json"), plan.blueprint.describe())
-        return Supervisor(plan, policy, run, on_event or (lambda event: None), began).run()
+        with closing(_launcher(plan)) as launcher:
+            run = RunDirectory.create(out, plan.settings.model_dump(mode="json"), plan.blueprint.describe())
+            with closing(run):
+                return Supervisor(plan, policy, run, on_event or (lambda event: None), began).run(launcher)
 
 
-def evaluate(
+def resume(
     directory: str | os.PathLike,
-    episodes: int = 200,
     *,
     env: Env | None = None,
-    agent: int | None = None,
-    seed: int = FIRST_SEED // 2 * 3,
-    deterministic: bool | None = None,
-) -> Evaluation:
-    """Play a run's best policy, or `agent`'s last, on the stock env. `env` replaces the run's own."""
-    stored = RunDirectory.open(directory).settings()
-    changed = {"episodes": episodes} | ({} if deterministic is None else {"deterministic": deterministic})
-    settings = validate(EvalSettings, {**stored.get("eval", {}), **changed}, "eval")
-    section = merge(stored, {"env": env} if env else {}).get("env", {})
-    if not section.get("id"):
-        raise InputError(f"the run in {directory} was trained on an env from a factory; give the env again")
-    with _one_thread(), own_randomness(seed):
-        policy, source = load(directory, agent), make_source(section)[0]
-        if not policy.blueprint.fits(source.observation_space, source.action_space):
-            raise InputError("the env's observation or action space is not the one that the policy was trained on")
-        size = pool_size(policy, settings.episodes)
-        result = Evaluation([], [])
-        with closing(source.stock_pool(size, seed)) as pool:
-            while (missing := settings.episodes - len(result.returns)) > 0:
-                result += play(policy, pool, min(size, missing), settings)
-    return result
+    settings: Mapping[str, Any] | None = None,
+    features: Callable | None = None,
+    callback: Any = None,
+    on_event: Listener | None = None,
+    began: float | None = None,
+    **named: Any,
+) -> Result:
+    """Continue a run from its checkpoints. A finished one goes on only with a larger total of `steps`.
+
+    What a run cannot store must be given again: an env's factory, a plugin's class, `features`, `callback`.
+    `target_return`, `device`, `launcher`, `eval` and the team's handling of faults may change.
+    """
+    began, listener = time.monotonic() if began is None else began, on_event or (lambda event: None)
+    with closing(RunDirectory.open(directory).lock()) as run, quietly(0):
+        stored, summary = run.settings(), run.read_json("summary.json")
+        for section in _PLUGINS:
+            if isinstance(named.get(section), type):
+                stored[section]["name"] = named.pop(section)
+        changes = merge(_given(**named), settings or {})
+        _check_changes(changes)
+        ending = summary and summary["stopped_by"]
+        if "steps" not in changes and (ending == "steps" or (ending == "target" and "target_return" not in changes)):
+            listener({"type": "end", "directory": str(run.path), **summary})
+            return Result(run.path, **summary)
+        plan = make_plan(stored, _given(env=env), changes, features=features, callbacks=_all(callback))
+        if not plan.blueprint.fits_description(run.manifest["policy"]):
+            raise InputError("the env's observation or action space is not the one that the run was trained on")
+        started = {event["agent"]: event["steps"] for event in read_events(run.path) if event["type"] == "progress"}
+        taken = sum(started.values())
+        if not all(run.read_stored(CHECKPOINT, slot, "identity") for slot in started):
+            raise InputError(f"the run in {run.path} has lost a checkpoint, so it cannot go on")
+        if "steps" in changes and plan.budget * plan.settings.agents <= taken:
+            raise InputError(f"steps is the run's total, and it has taken {taken:,} already; give more than that")
+        with closing(_launcher(plan)) as launcher:
+            run.reopen(plan.settings.model_dump(mode="json"))
+            return Supervisor(plan, Policy(plan.blueprint), run, listener, began).run(launcher)
 
 
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """The cores are the agents'."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
+def _given(**named: Any) -> dict[str, Any]:
+    return {key: value for key, value in named.items() if value is not None}
+
+
+def _all(callback: Any) -> tuple[Any, ...]:
+    return tuple(callback) if isinstance(callback, Sequence) else (callback,) if callback else ()
+
+
+def _check_changes(changes: dict[str, Any]) -> None:
+    team = changes.get("team", {})
+    names = [*(changes.keys() - {"team"}), *(f"team.{key}" for key in (team if isinstance(team, dict) else [team]))]
+    allowed = [*_CHANGEABLE, *(f"team.{key}" for key in _CHANGEABLE_IN_TEAM)]
+    for name in names:
+        if name not in allowed:
+            raise InputError(f"{name} cannot change when a run resumes. These can: {', '.join(allowed)}")
+
+
+def _launcher(plan: Plan) -> Launcher:
+    if plan.settings.launcher.name == "local":
+        return LocalLauncher(plan)
+    require("ray", "ray", "the launcher ray")
+    from .cluster import RayLauncher
+
+    return RayLauncher(plan)

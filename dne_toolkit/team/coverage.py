@@ -22,6 +22,10 @@ def _as_arrays(visits: Counter[int]) -> Arrays:
     return {"keys": np.fromiter(visits, np.uint64), "visits": np.fromiter(visits.values(), np.int64)}
 
 
+def _as_counts(arrays: Arrays) -> dict[int, int]:
+    return dict(zip(arrays["keys"].tolist(), arrays["visits"].tolist(), strict=True))
+
+
 class Tracker:
     """An agent's side. A state is the env's position if it has one, and else what novelty sees, in bins."""
 
@@ -37,13 +41,19 @@ class Tracker:
         if positions is None:
             keys = self._hasher(self._view.batch(observations, count))
         else:
-            keys = positions.astype(np.uint64) @ random_keys(positions.shape[1])
+            keys = np.floor(positions).astype(np.int64).view(np.uint64) @ random_keys(positions.shape[1])
         self._new.update(keys.tolist())
 
     def exchange(self) -> None:
         self._visits.update(self._new)
-        self._seat.publish(_TOPIC, lambda: _as_arrays(self._visits), _as_arrays(self._new))
+        self._seat.publish(_TOPIC, self.state, _as_arrays(self._new))
         self._new.clear()
+
+    def state(self) -> Arrays:
+        return _as_arrays(self._visits)
+
+    def load_state(self, state: Arrays) -> None:
+        self._visits = Counter(_as_counts(state))
 
     def _random_walk(self, source: EnvSource) -> np.ndarray:
         """The same walk in every agent, so that their bins are the same."""
@@ -77,7 +87,7 @@ class Coverage:
         for update in self._seat.read(_TOPIC, slot):
             if update.whole:
                 self._visits[slot].clear()
-            visits = dict(zip(update.arrays["keys"].tolist(), update.arrays["visits"].tolist(), strict=True))
+            visits = _as_counts(update.arrays)
             self._visits[slot].update(visits)
             self._team.update(visits)
         return {"coverage/agent": len(self._visits[slot]), "coverage/team": len(self._team)}
@@ -85,4 +95,8 @@ class Coverage:
     def summary(self) -> dict[str, Any]:
         agents = [self.metrics(slot)["coverage/agent"] for slot in range(self._seat.agents)]
         overlaps = [overlap(a, b) for a, b in combinations(self._visits, 2)]
-        return {"team": len(self._team), "agents": agents, "overlap": round(np.mean(overlaps), 4) if overlaps else None}
+        return {
+            "team": len(self._team),
+            "agents": agents,
+            "overlap": round(float(np.mean(overlaps)), 4) if overlaps else None,
+        }

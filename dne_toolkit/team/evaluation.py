@@ -42,9 +42,23 @@ class Evaluation:
         }
 
 
+def pool_size(policy: Policy, episodes: int) -> int:
+    """Envs that draw pictures tend to be heavy: each Doom is a process."""
+    return min(8 if policy.blueprint.layout.images else 32, episodes)
+
+
 def play(
-    policy: Policy, pool: Pool, episodes: int, settings: EvalSettings, pulse: Callable[[], None] = lambda: None
-) -> Evaluation:
+    policy: Policy, pool: Pool, size: int, episodes: int, settings: EvalSettings,
+    pulse: Callable[[], None] = lambda: None, worthwhile: Callable[[Evaluation], bool] = lambda _: True,
+) -> Evaluation:  # fmt: skip
+    """Play in rounds of `size` envs, while the result so far is `worthwhile`. `pulse` is called before each step."""
+    result = _round(policy, pool, min(size, episodes), settings, pulse)
+    while (missing := episodes - len(result.returns)) > 0 and worthwhile(result):
+        result += _round(policy, pool, min(size, missing), settings, pulse)
+    return result
+
+
+def _round(policy: Policy, pool: Pool, episodes: int, settings: EvalSettings, pulse: Callable[[], None]) -> Evaluation:
     """One episode in each of the pool's first envs, to its end: taking the first to finish would favour short ones."""
     ids, layout = np.arange(episodes), policy.blueprint.layout
     returns, lengths = np.zeros(episodes), np.zeros(episodes, int)

@@ -1,6 +1,5 @@
 """Decides when to evaluate a policy, and whether it has reached the target."""
 
-import math
 from collections.abc import Callable
 
 from ..adapter import Pool
@@ -9,7 +8,7 @@ from ..nets.state import from_arrays
 from ..runs.plan import Plan
 from ..runs.policy import Policy
 from .agent import derive_seed
-from .evaluation import FIRST_SEED, Evaluation, play
+from .evaluation import FIRST_SEED, Evaluation, play, pool_size
 
 _SURE = 2.0  # standard errors
 # Evaluation takes cores from the agents, so after one the supervisor rests this many times as long.
@@ -22,11 +21,6 @@ def rest(took: float, recent_return: float, target: float | None) -> float:
     if target is None or recent_return < target - 0.05 * abs(target):
         return max(_REST * took, _FIRST_EVALUATION_SECONDS)
     return took * (_REST_AT_TARGET if recent_return >= target else _REST_NEAR_TARGET)
-
-
-def pool_size(policy: Policy, episodes: int) -> int:
-    """Envs that draw pictures tend to be heavy: each Doom is a process."""
-    return min(8 if policy.blueprint.layout.images else 32, episodes)
 
 
 class Judge:
@@ -64,13 +58,15 @@ class Judge:
         return self._pools[fast]
 
     def _play(self, pool: Pool, episodes: int) -> Evaluation:
-        result = Evaluation([], [])
-        for _ in range(math.ceil(episodes / self._size)):
-            count = min(self._size, episodes - len(result.returns))
-            result += play(self._policy, pool, count, self._settings, self._pulse)
-            if not self._reaches(result, 0):
-                break
-        return result
+        return play(
+            self._policy,
+            pool,
+            self._size,
+            episodes,
+            self._settings,
+            self._pulse,
+            lambda so_far: self._reaches(so_far, 0),
+        )
 
     def _reaches(self, result: Evaluation, errors: float) -> bool:
         return self._target is not None and result.mean - errors * result.error >= self._target

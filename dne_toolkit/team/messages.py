@@ -1,4 +1,4 @@
-"""What agents tell the supervisor. It travels on the board, so nobody waits for anybody."""
+"""What agents and the supervisor tell each other. It travels on the board, so nobody waits for anybody."""
 
 import json
 from typing import Any
@@ -7,7 +7,9 @@ import numpy as np
 
 from ..board.protocol import Seat
 
-POLICY, PROGRESS, FAILURE = "policy", "progress", "failure"
+POLICY, PROGRESS, FAILURE, HEARTBEAT, VERDICT = "policy", "progress", "failure", "heartbeat", "verdict"
+# The supervisor stores these two topics in directories of the same names.
+CHECKPOINT, VISITS = "checkpoints", "visits"
 
 
 def send(seat: Seat, topic: str, message: dict[str, Any]) -> None:

@@ -1,4 +1,4 @@
-"""An agent's process. It stops when its lifeline closes, so it cannot outlive the supervisor."""
+"""The local launcher. An agent's process stops when its lifeline closes, so it cannot outlive the supervisor."""
 
 import gc
 import os
@@ -6,23 +6,26 @@ import pickle
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 import traceback
 import warnings
 from contextlib import suppress
-from typing import NoReturn
+from typing import Any, NoReturn
 
-import cloudpickle
-
-from ..errors import InputError
+from ..board import place
+from ..board.shared import Board
+from ..runs import defaults
+from ..runs.plan import Plan
 from .agent import Job
+from .launcher import GRACE_SECONDS, pickled
 
-GRACE_SECONDS = 5.0
 # The path comes first, so that the job's modules are found as the supervisor found them.
 _BOOT = (
-    "import os, pickle, sys; job = open(int(sys.argv[1]), 'rb'); sys.path[:] = pickle.load(job); "
-    f"from {__name__} import serve; serve(pickle.load(job), job.fileno())"
+    "import pickle, sys; job = open(int(sys.argv[1]), 'rb'); sys.path[:] = pickle.load(job); "
+    f"from {__name__} import serve; work = pickle.load(job), pickle.load(job); job.close(); "
+    "serve(*work, int(sys.argv[2]))"
 )
 _lifelines: set[int] = set()
 
@@ -32,31 +35,43 @@ def can_fork(device: str, threads: int) -> bool:
     return sys.platform == "linux" and device == "cpu" and threads == 1 and threading.active_count() == 1
 
 
+class LocalLauncher:
+    def __init__(self, plan: Plan) -> None:
+        self.board: Any = Board(agents=plan.settings.agents)
+        self.cores = max(defaults.cores() // plan.settings.agents, 1)
+
+    def start(self, job: Job) -> "AgentProcess":
+        return AgentProcess(job, self.board, can_fork(job.plan.settings.device, job.threads))
+
+    def close(self) -> None:
+        self.board.close()
+
+
 class AgentProcess:
-    def __init__(self, job: Job, fork: bool) -> None:
-        self._status: int | None = None
+    def __init__(self, job: Job, board: Board, fork: bool) -> None:
         self._child: subprocess.Popen | None = None
-        self._unsent = b"" if fork else pickle.dumps(sys.path) + _pickled(job)
+        message = b"" if fork else pickle.dumps(sys.path) + pickled(job) + pickle.dumps(board)
         theirs, self._lifeline = os.pipe()
         _lifelines.add(self._lifeline)
         if fork:
-            self.pid = _fork(job, theirs)
+            self.pid = _fork(job, board, theirs)
         else:
-            command = [sys.executable, "-c", _BOOT, str(theirs)]
-            self._child = subprocess.Popen(command, pass_fds=[theirs], stdin=subprocess.DEVNULL, process_group=0)
+            with tempfile.TemporaryFile() as file:  # a pipe would hold the supervisor until the agent had read it
+                file.write(message)
+                file.seek(0)
+                passed = [file.fileno(), theirs]
+                command = [sys.executable, "-c", _BOOT, *map(str, passed)]
+                self._child = subprocess.Popen(command, pass_fds=passed, stdin=subprocess.DEVNULL, process_group=0)
             self.pid = self._child.pid
         os.close(theirs)
 
-    def begin(self) -> None:
-        """Hand over the job. Apart from starting, so that all agents import at the same time."""
-        with suppress(BrokenPipeError), open(self._lifeline, "wb", closefd=False) as pipe:
-            pipe.write(self._unsent)
-
-    def status(self) -> int | None:
-        """None while it runs, then its exit code, or minus the signal that ended it."""
-        if self._status is None and (ended := os.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)):
-            self._status = ended.si_status if ended.si_code == os.CLD_EXITED else -ended.si_status
-        return self._status
+    def ending(self) -> str | None:
+        ended = os.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+        if not ended or not ended.si_status:
+            return "" if ended else None
+        return (
+            f"it {'exited with status' if ended.si_code == os.CLD_EXITED else 'was killed by signal'} {ended.si_status}"
+        )
 
     def ask_to_stop(self) -> None:
         if self._lifeline in _lifelines:
@@ -76,14 +91,7 @@ class AgentProcess:
             os.waitpid(self.pid, 0)
 
 
-def _pickled(job: Job) -> bytes:
-    try:
-        return cloudpickle.dumps(job)
-    except Exception as error:
-        raise InputError(f"the env, backend and callbacks must be picklable to reach the agents: {error}") from error
-
-
-def _fork(job: Job, lifeline: int) -> int:
+def _fork(job: Job, board: Board, lifeline: int) -> int:
     sys.stdout.flush()
     sys.stderr.flush()
     with warnings.catch_warnings():
@@ -93,13 +101,13 @@ def _fork(job: Job, lifeline: int) -> int:
         os.setpgid(0, 0)
         for other in _lifelines:
             os.close(other)
-        serve(job, lifeline)
+        serve(job, board, lifeline)
     return pid
 
 
-def serve(job: Job, lifeline: int) -> NoReturn:
+def serve(job: Job, board: Board, lifeline: int) -> NoReturn:
     """The whole life of the process. It has its own process group, so Ctrl-C reaches the supervisor alone."""
-    stop, succeeded = threading.Event(), False
+    stop, status, signalled = threading.Event(), 1, []
 
     def watch() -> None:
         os.read(lifeline, 1)
@@ -107,17 +115,22 @@ def serve(job: Job, lifeline: int) -> NoReturn:
         time.sleep(GRACE_SECONDS)
         os.killpg(0, signal.SIGKILL)
 
+    def note(number: int, _: object) -> None:
+        signalled.append(number)
+        stop.set()
+
     try:
         for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: stop.set())
+            signal.signal(number, note)
         signal.signal(signal.SIGTTOU, signal.SIG_IGN)  # it may print although it is not in the foreground
         gc.freeze()  # the collector need not walk all that was imported
         threading.Thread(target=watch, daemon=True).start()
-        succeeded = job.run(stop)
-        job.board.close()
+        if job.run(board, stop):
+            status = 128 + signalled[0] if signalled else 0  # it has not done its job, so it may be restarted
+        place.leave_all()
     except BaseException:
         traceback.print_exc()
     finally:
         with suppress(OSError, ValueError):
             sys.stdout.flush()
-        os._exit(0 if succeeded else 1)
+        os._exit(status)

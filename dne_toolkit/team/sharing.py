@@ -1,9 +1,8 @@
 """What the board carries between learners, besides novelty."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import cycle, islice
 
-import numpy as np
 import torch
 from torch import nn
 
@@ -29,10 +28,8 @@ class SharedWins:
         self._seat, self._imitation, self._turns = seat, imitation, _turns(seat)
 
     def exchange(self) -> None:
-        if found := self._imitation.found:
-            self._imitation.found = []
-            joined = Demonstration(*map(np.concatenate, zip(*found, strict=True)))
-            self._seat.publish("wins", joined._asdict)
+        if found := self._imitation.take_found():
+            self._seat.publish("wins", found._asdict)
         for slot in next(self._turns):
             for update in self._seat.read("wins", slot):
                 self._imitation.add(Demonstration(**update.arrays))
@@ -53,6 +50,9 @@ class MergedUpdates:
         self._pieces = self._merged.split([len(parameter) for parameter in self._parameters])
         self._step, self._own = torch.zeros_like(self._merged), torch.zeros_like(self._merged)
         self._read: dict[int, torch.Tensor] = {}
+        # After a restart, the board's sums lead from the team's first parameters to its present ones.
+        self._absorb(range(seat.agents))
+        self._own += self._read.pop(seat.slot, 0)
 
     def exchange(self) -> None:
         seat, step = self._seat, self._step
@@ -61,7 +61,11 @@ class MergedUpdates:
         seat.publish(
             "updates", lambda: {name: t.cpu().numpy() for name, t in {_SUM: self._own, **self._buffers}.items()}
         )
-        for slot in next(self._turns):
+        self._absorb(next(self._turns))
+
+    def _absorb(self, slots: Iterable[int]) -> None:
+        seat, step = self._seat, self._step
+        for slot in slots:
             for update in seat.read("updates", slot):
                 latest = torch.from_numpy(update.arrays[_SUM]).to(step.device)
                 step.add_(latest).sub_(self._read.get(slot, 0))

@@ -1,69 +1,80 @@
-"""Starts the agents, watches and evaluates them, and writes the run directory."""
+"""Runs a team: it evaluates the leader, keeps the best policy, and logs."""
 
 import math
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from .. import registry
 from ..backend import Arrays
-from ..board.shared import Board
 from ..errors import DneError
-from ..runs import defaults
 from ..runs.directory import RunDirectory
-from ..runs.metrics import MetricsLog
+from ..runs.metrics import MetricsLog, read_events
 from ..runs.plan import Plan
 from ..runs.policy import Policy
 from ..runs.result import Result
 from . import messages
-from .agent import Job
 from .coverage import Coverage
 from .judge import Judge, rest
-from .process import GRACE_SECONDS, AgentProcess, can_fork
+from .launcher import Launcher
+from .roster import Agent, Event, Roster
 from .signals import deferred_signals
 
-Event = dict[str, Any]
 _POLL_SECONDS = 0.05
 _LOG_SECONDS = 0.5
 
 
 class _Best(NamedTuple):
     agent: int
-    mean: float
-    trained: float  # the agent's recent training return at the time
+    mean: float | None
+    trained: float | None  # the agent's recent training return at the time
     steps: int
+    solved: bool
+    target: float | None
 
 
 class _Interrupted(Exception):
     pass
 
 
+def _finite(value: float) -> float | None:
+    return value if math.isfinite(value) else None
+
+
+def _at_least(value: float, other: float | None) -> bool:
+    return other is None or value >= other
+
+
 class Supervisor:
-    def __init__(self, plan: Plan, policy: Policy, run: RunDirectory, listener: Callable[[Event], None], began: float):
-        self._plan, self._run, self._listener, self._began = plan, run, listener, began
+    def __init__(
+        self, plan: Plan, policy: Policy, run: RunDirectory, listener: Callable[[Event], None], began: float
+    ) -> None:
+        self._plan, self._run, self._listener, self._target = plan, run, listener, plan.settings.target_return
         self._judge, self._log = Judge(plan, policy, self._pulse), MetricsLog(run.path)
-        self._slots = range(plan.settings.agents)
-        self._progress: list[Event] = [{"steps": 0, "metrics": {}} for _ in self._slots]
-        self._logged = [(-math.inf, 0) for _ in self._slots]  # when, and at which step
-        self._policies: dict[int, Arrays] = {}
-        self._agents: list[AgentProcess] = []
-        self._best: _Best | None = None
-        self._solved = False
+        self._past = list(read_events(run.path))
+        self._began = began - (self._past[-1]["seconds"] if self._past else 0)
+        stored = run.read_json("policies/best.json")
+        self._best = _Best(*(stored.get(name) for name in _Best._fields)) if stored else None  # type: ignore[arg-type]
+        if self._best and self._best.target != self._target:
+            self._best = self._best._replace(solved=False)
+        self._extends = bool(self._best and self._best.solved)  # a solved run that goes on does not stop again
         self._polled = -math.inf
 
-    def run(self) -> Result:
+    def run(self, launcher: Launcher) -> Result:
         stopped_by = "failure"
         with ExitStack() as stack:
             self._signals = stack.enter_context(deferred_signals())
-            board = stack.enter_context(Board(agents=len(self._slots)))
+            stack.callback(launcher.close)  # before a deferred signal ends the process
             stack.callback(self._judge.close)
-            stack.callback(self._kill_agents)
-            self._start_agents(board)
-            self._seat = stack.enter_context(closing(board.watch()))
-            self._coverage = Coverage(self._seat) if self._plan.settings.track_states else None
+            roster = stack.enter_context(closing(Roster(self._plan, launcher, self._run, self._past, self._emit)))
+            self._roster, self._logged = roster, [(-math.inf, agent.steps) for agent in roster.agents]
+            self._coverage = Coverage(roster.seat) if self._plan.settings.track_states else None
+            roster.start()
             try:
                 self._emit({"type": "start", "directory": str(self._run.path), "settings": self._run.settings()})
+                if not self._past and (drawing := self._plan.source.map()):
+                    self._run.write_json("map.json", drawing)
                 stopped_by = self._supervise()
             except _Interrupted:
                 stopped_by = "interrupt"
@@ -71,104 +82,91 @@ class Supervisor:
                 result = self._finish(stopped_by)
         return result
 
-    def _start_agents(self, board: Board) -> None:
-        settings = self._plan.settings
-        share = max(defaults.cores() // settings.agents, 1)
-        # Small matrices gain nothing from more threads; convolutions do.
-        threads = settings.team.threads or (share if self._plan.blueprint.layout.images else 1)
-        fork = can_fork(settings.device, threads)
-        for slot in self._slots:
-            self._agents.append(AgentProcess(Job(self._plan, board, slot, threads), fork))
-        for agent in self._agents:
-            agent.begin()
-
     def _supervise(self) -> str:
-        target = self._plan.settings.target_return
-        ended, took = time.monotonic(), 0.0
-        while any(agent.status() is None for agent in self._agents):
+        roster, target = self._roster, None if self._extends else self._target
+        ended, took, judged = time.monotonic(), 0.0, 0
+        while roster.running:
             time.sleep(_POLL_SECONDS)
             self._pulse()
-            leader = self._leader()
-            recent = self._recent_return(leader)
-            if recent > -math.inf and time.monotonic() - ended >= rest(took, recent, target):
-                began = time.monotonic()
-                if self._evaluate(leader):
+            leader, began = roster.leader(), time.monotonic()
+            pause = min((agent.pause for agent in roster.running), default=0)
+            if self._plan.settings.team.lockstep:
+                due = pause > judged
+            else:
+                due = leader.recent_return > -math.inf and began - ended >= rest(took, leader.recent_return, target)
+            if due:
+                if self._evaluate(leader) and not self._extends:
                     return "target"
                 ended = time.monotonic()
-                took = ended - began
-        self._pulse(now=True)
-        return "target" if self._evaluate(self._leader(), last=True) else "steps"
+                took, judged = ended - began, pause
+                messages.send(roster.seat, messages.VERDICT, {"count": judged})
+        if all(agent.faults > self._plan.settings.team.restarts for agent in roster.agents):
+            raise DneError(roster.failure)
+        if self._evaluate(roster.leader(), last=True) and not self._extends:
+            return "target"
+        if roster.failure:
+            raise DneError(roster.failure)
+        return "steps"
 
-    def _pulse(self, now: bool = False) -> None:
+    def _pulse(self) -> None:
         """Keep up with the agents. Evaluation calls this too, so that a long one hides nothing."""
         if self._signals:
             raise _Interrupted
-        if now or time.monotonic() - self._polled >= _POLL_SECONDS:
+        if time.monotonic() - self._polled >= _POLL_SECONDS:
             self._polled = time.monotonic()
-            self._read_progress()
+            self._roster.poll()
             self._log_progress()
-            for slot, agent in enumerate(self._agents):
-                if status := agent.status():
-                    failure = messages.receive(self._seat, messages.FAILURE, slot)
-                    how = f"it was killed by signal {-status}" if status < 0 else f"it exited with status {status}"
-                    raise DneError(f"agent {slot} failed: {failure['text'] if failure else how}")
-
-    def _read_progress(self) -> None:
-        for slot in self._slots:
-            self._progress[slot] = messages.receive(self._seat, messages.PROGRESS, slot) or self._progress[slot]
 
     def _log_progress(self, flush: bool = False) -> None:
-        for slot, progress in enumerate(self._progress):
-            when, steps = self._logged[slot]
-            if progress["steps"] > steps and (flush or time.monotonic() - when >= _LOG_SECONDS):
-                self._logged[slot] = time.monotonic(), progress["steps"]
-                if self._coverage:
-                    progress["metrics"] |= self._coverage.metrics(slot)
-                self._emit({"type": "progress", "agent": slot, **progress})
+        for agent in self._roster.agents:
+            when, steps = self._logged[agent.slot]
+            if agent.steps > steps and (flush or not agent.handle or time.monotonic() - when >= _LOG_SECONDS):
+                self._logged[agent.slot] = time.monotonic(), agent.steps
+                metrics = agent.metrics | (self._coverage.metrics(agent.slot) if self._coverage else {})
+                self._emit({"type": "progress", "agent": agent.slot, "steps": agent.steps, "metrics": metrics})
 
-    def _evaluate(self, slot: int, last: bool = False) -> bool:
-        arrays, steps, trained = self._policy(slot), self._total_steps(), self._recent_return(slot)
+    def _evaluate(self, agent: Agent, last: bool = False) -> bool:
+        arrays, steps, trained = self._roster.policy(agent), self._roster.total_steps, agent.recent_return
         if arrays is None:
             return False
-        result, self._solved = self._judge.assess(arrays, last)
+        result, solved = self._judge.assess(arrays, last)
         self._emit(
-            {"type": "evaluation", "agent": slot, "policy_steps": steps, "solved": self._solved, **result.summary()}
+            {"type": "evaluation", "agent": agent.slot, "policy_steps": steps, "solved": solved, **result.summary()}
         )
+        best = self._best
         # One lucky evaluation must not stand for good, so a later policy loses only if training agrees.
-        if self._solved or not self._best or result.mean >= self._best.mean or trained >= self._best.trained:
-            self._keep(_Best(slot, result.mean, trained, steps), arrays)
-        return self._solved
+        better = not best or _at_least(result.mean, best.mean) or _at_least(trained, best.trained)
+        if (solved, better) > (bool(best and best.solved), False):
+            self._keep(_Best(agent.slot, result.mean, _finite(trained), steps, solved, self._target), arrays)
+        return solved
 
     def _keep(self, best: _Best, arrays: Arrays) -> None:
         self._run.write_policy(arrays)
+        self._run.write_json("policies/best.json", best._asdict())
         self._best = best
 
     def _finish(self, stopped_by: str) -> Result:
-        for agent in self._agents:
-            agent.ask_to_stop()
-        deadline = time.monotonic() + GRACE_SECONDS
-        while time.monotonic() < deadline and any(agent.status() is None for agent in self._agents):
-            time.sleep(0.005)
-        self._read_progress()
-        for slot in self._slots:
-            if (arrays := self._policy(slot)) is not None:
-                self._run.write_policy(arrays, slot)
-        leader, steps = self._leader(), self._total_steps()
-        recent = self._recent_return(leader)
+        roster = self._roster
+        roster.stop()
+        for agent in roster.agents:
+            if (arrays := roster.policy(agent)) is not None:
+                self._run.write_policy(arrays, agent.slot)
+        leader, steps, best = roster.leader(), roster.total_steps, self._best
+        recent, arrays = leader.recent_return, roster.policy(leader)
         # With no time to evaluate, the training return tells whether the leader has passed the best.
-        unjudged = stopped_by in ("interrupt", "failure") and leader in self._policies
-        if unjudged and (not self._best or recent > self._best.trained):
-            self._keep(_Best(leader, recent, recent, steps), self._policies[leader])
+        passed = not best or (not best.solved and recent != best.trained and _at_least(recent, best.trained))
+        if stopped_by in ("interrupt", "failure") and arrays and passed:
+            self._keep(_Best(leader.slot, _finite(recent), _finite(recent), steps, False, self._target), arrays)
         seconds, best = time.monotonic() - self._began, self._best
         result = Result(
             directory=self._run.path,
-            solved=self._solved,
+            solved=bool(best and best.solved),
             stopped_by=stopped_by,
             total_steps=steps,
             wall_seconds=round(seconds, 2),
             steps_per_second=round(steps / seconds, 1),
             best_agent=best.agent if best else None,
-            best_return=best.mean if best and best.mean > -math.inf else None,
+            best_return=best.mean if best else None,
             best_steps=best.steps if best else None,
             coverage=self._coverage.summary() if self._coverage else None,
         )
@@ -177,27 +175,9 @@ class Supervisor:
         self._emit({"type": "end", "directory": str(self._run.path), **result.summary()})
         return result
 
-    def _kill_agents(self) -> None:
-        for agent in self._agents:
-            agent.kill()
-
-    def _policy(self, slot: int) -> Arrays | None:
-        for update in self._seat.read(messages.POLICY, slot):
-            self._policies[slot] = update.arrays
-        return self._policies.get(slot)
-
-    def _recent_return(self, slot: int) -> float:
-        return self._progress[slot]["metrics"].get("return", -math.inf)
-
-    def _leader(self) -> int:
-        return max(self._slots, key=lambda slot: (self._recent_return(slot), self._progress[slot]["steps"]))
-
-    def _total_steps(self) -> int:
-        return sum(progress["steps"] for progress in self._progress)
-
     def _emit(self, event: Event) -> None:
-        event = {**event, "total_steps": self._total_steps(), "seconds": round(time.monotonic() - self._began, 3)}
-        if event["type"] in ("progress", "evaluation"):
+        event = {**event, "total_steps": self._roster.total_steps, "seconds": round(time.monotonic() - self._began, 3)}
+        if event["type"] not in ("start", "end"):
             self._log.write(event)
         self._listener(event)
         registry.announce(event)

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import gymnasium as gym
 import numpy as np
 import safetensors.numpy
-from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from .. import registry
 from ..adapter import EnvAdapter
@@ -19,12 +18,6 @@ from ..settings import RewardSettings, validate
 
 if TYPE_CHECKING:
     from ..board.shared import Board
-
-
-def env_class(spec: EnvSpec | None) -> Any:
-    """The class, or other callable, that makes the env of `spec`."""
-    entry_point = spec.entry_point if spec else None
-    return load_env_creator(entry_point) if isinstance(entry_point, str) else entry_point
 
 
 def build_engine(

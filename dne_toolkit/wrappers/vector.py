@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 
-from ..registry import adapter_for
-from .base import Exploring, build_engine, env_class
+from ..registry import adapter_for, env_class
+from .base import Exploring, build_engine
 
 
 class VectorDivideAndExplore(Exploring, VectorWrapper):

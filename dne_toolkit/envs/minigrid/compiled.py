@@ -30,7 +30,7 @@ class _Level(NamedTuple):
 
 
 class CompiledPool:
-    def __init__(self, env: Any, envs: int, seed: int, fixed_seed: int | None) -> None:
+    def __init__(self, env: Any, envs: int, seed: int, fixed_seed: int | None, overview: bool = False) -> None:
         self._env, self._rng, self._fixed = env, np.random.default_rng(seed), fixed_seed is not None
         if isinstance(env, tasks.MultiRoomEnv) and not self._fixed:
             rooms.speed_up(env)
@@ -38,7 +38,7 @@ class CompiledPool:
         self.agents = np.zeros((envs, 5), np.int64)
         self._missions = np.zeros((envs, WORDS), np.uint8)
         self._levels = [self._new_level(seed if fixed_seed is None else fixed_seed)]
-        self._made, self._steps = 1, 0
+        self._made, self._steps, self._overview = 1, 0, overview
 
     def reset(self, ids: np.ndarray) -> Any:
         for env, draw in zip(ids.tolist(), self._rng.random(len(ids)).tolist(), strict=True):
@@ -63,7 +63,10 @@ class CompiledPool:
         self._env.close()
 
     def _observations(self, ids: np.ndarray) -> dict[str, np.ndarray]:
-        images = rules.look(self.grids, self.agents, ids, self._env.agent_view_size, self._env.see_through_walls)
+        if self._overview:
+            images = rules.survey(self.grids, self.agents, ids)
+        else:
+            images = rules.look(self.grids, self.agents, ids, self._env.agent_view_size, self._env.see_through_walls)
         return {"image": images, "direction": self.agents[ids, rules.DIRECTION], "mission": self._missions[ids]}
 
     def _new_level(self, seed: int | None = None) -> _Level:

@@ -7,7 +7,7 @@ wins (9), and from bit 10 the cell that a box holds. An agent is a row of x, y, 
 import numpy as np
 from numba import njit
 
-EMPTY, WALL, FLOOR, DOOR, KEY, BALL, BOX, GOAL, LAVA = range(1, 10)
+EMPTY, WALL, FLOOR, DOOR, KEY, BALL, BOX, GOAL, LAVA, AGENT = range(1, 11)
 COLOUR_SHIFT, STATE_SHIFT, WINS, CONTENTS_SHIFT = 4, 7, 1 << 9, 10
 X, Y, DIRECTION, LOAD, STEPS = range(5)
 _LEFT, _RIGHT, _FORWARD, _PICK_UP, _DROP, _TOGGLE = range(6)
@@ -85,4 +85,17 @@ def look(grids: np.ndarray, agents: np.ndarray, ids: np.ndarray, size: int, see_
             seen = (seen | seen << 1 | seen >> 1) & whole_row
             if not seen:
                 break
+    return images
+
+
+@njit(cache=True)
+def survey(grids: np.ndarray, agents: np.ndarray, ids: np.ndarray) -> np.ndarray:
+    """(len(ids), width, height, 3) whole grids, as FullyObsWrapper shows them."""
+    images = np.empty((len(ids), *grids.shape[1:], 3), np.uint8)
+    for i in range(len(ids)):
+        agent = agents[ids[i]]
+        for x, y in np.ndindex(grids.shape[1:]):
+            here = x == agent[X] and y == agent[Y]
+            cell = AGENT | agent[DIRECTION] << STATE_SHIFT if here else grids[ids[i], x, y]
+            images[i, x, y, 0], images[i, x, y, 1], images[i, x, y, 2] = _parts(cell)
     return images
