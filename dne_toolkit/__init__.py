@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from .learners.builtin import PpoLearner as PpoLearner
     from .learners.ppo import FastPPO as FastPPO
     from .neural import NeuralBackend as NeuralBackend
+    from .pages.comparison import compare as compare
+    from .pages.single import report as report
     from .runs.policy import load as load
     from .sunrise.rainbow import SunriseRainbow as SunriseRainbow
     from .sunrise.sac import SunriseSAC as SunriseSAC
@@ -43,9 +45,11 @@ _HOMES = {
     "Transitions": "backend",
     "VecDivideAndExplore": "wrappers.sb3",
     "VectorDivideAndExplore": "wrappers.vector",
+    "compare": "pages.comparison",
     "evaluate": "team.playback",
     "hookimpl": "hookspecs",
     "load": "runs.policy",
+    "report": "pages.single",
     "rescoring": "wrappers.replay",
     "resume": "team.api",
     "train": "team.api",

@@ -184,6 +184,12 @@ class RunSettings(Settings):
     """SB3 callbacks for every agent, as module:Class."""
 
 
+INCIDENTAL = (
+    "steps", "target_return", "device", "launcher.", "eval.", "team.threads", "team.restarts", "team.patience",
+    "team.checkpoint_seconds",
+)  # fmt: skip
+"""Settings, or their prefixes, that say how long and where a run goes, and not how it learns."""
+
 S = TypeVar("S", bound=Settings)
 
 

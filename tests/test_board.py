@@ -7,6 +7,7 @@ import sys
 import time
 from itertools import pairwise
 
+import board_contract
 import numpy as np
 import pytest
 from toys import Corridor, python
@@ -67,23 +68,10 @@ def test_a_half_written_change_is_not_read():
             assert [update.whole for update in board.watch().read("topic", 0)] == [True]
 
 
-def test_a_reader_that_keeps_up_never_reads_the_whole_state_again():
-    with Board(agents=1) as board:
-        seat, wholes, updates = board.join(), [], []
-        for _ in range(200):
-            seat.publish("topic", lambda: wholes.append(1) or {"a": np.zeros(100_000)}, {"a": np.zeros(2000)})
-            updates += seat.read("topic", 0)
-        assert [update.whole for update in updates] == [True] + [False] * 199
-        assert 2 <= len(wholes) <= 5  # the file is compacted, at a cost in proportion to the changes
-        assert [update.version for update in updates] == sorted({update.version for update in updates})
-
-
-def test_arrays_keep_their_shape_and_order():
-    arrays = {"transposed": np.arange(6).reshape(2, 3).T, "scalar": np.array(2.5), "empty": np.zeros(0, np.uint64)}
-    with Board(agents=1) as board:
-        seat = board.join()
-        seat.publish("topic", lambda: arrays)
-        np.testing.assert_equal(seat.read("topic", 0)[0].arrays, arrays)
+@pytest.mark.parametrize("check", board_contract.CHECKS)
+def test_the_contract(check):
+    with Board(agents=2) as board:
+        check(board)
 
 
 def test_a_board_is_private_and_goes_with_its_last_member():

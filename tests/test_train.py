@@ -1,8 +1,4 @@
 import json
-import signal
-import subprocess
-import sys
-import time
 from collections import Counter
 from pathlib import Path
 
@@ -14,23 +10,12 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-from toys import SMALL, Corridor, Noise, Spy, Strict, dne, environment, python
+from toys import SMALL, Corridor, Noise, Spy, Strict, dne, play, python
 
 from dne_toolkit import DneError, evaluate, load, train
-from dne_toolkit.board import place
 from dne_toolkit.runs.metrics import read_events
 from dne_toolkit.team.coverage import overlap
 from dne_toolkit.testing import SPACES
-
-
-def play(policy, env, seed=0):
-    observation, _ = env.reset(seed=seed)
-    state, total, done, first = None, 0, False, True
-    while not done:
-        action, state = policy.predict(observation, state=state, episode_start=first)
-        observation, reward, terminated, truncated, _ = env.step(action)
-        total, done, first = total + reward, terminated or truncated, False
-    return total
 
 
 def test_a_team_solves_a_sparse_task_and_its_policy_plays_the_stock_env():
@@ -159,17 +144,6 @@ def test_an_id_and_a_backend_from_the_calling_script_reach_fresh_interpreters():
     }
 
 
-def test_an_envs_crash_ends_the_run_with_its_traceback():
-    class Crashing(Corridor):
-        def step(self, action):
-            raise ZeroDivisionError("the simulator fell over")
-
-    with pytest.raises(DneError, match=r"(?s)agent \d failed.*in step.*the simulator fell over"):
-        train(Crashing, agents=2, out="run")
-    assert json.loads(Path("run/summary.json").read_text())["stopped_by"] == "failure"
-    assert not [child for child in psutil.Process().children() if child.status() == psutil.STATUS_ZOMBIE]
-
-
 def test_a_listener_that_fails_costs_no_policy():
     def closed_terminal(event):
         if event["type"] != "start":
@@ -186,40 +160,6 @@ def test_an_existing_run_is_never_overwritten():
     with pytest.raises(DneError, match="never overwrites"):
         train(Corridor, out="run")
     assert [path.name for path in Path("run").iterdir()] == ["notes.txt"]
-
-
-def start_and_signal(number, *arguments):
-    """Signal a run once it has made progress. Returns its exit status, after checking what it left."""
-    command = [sys.executable, "-m", "dne_toolkit", "run", "--steps", "1G", "--out", "run", *arguments]
-    run = subprocess.Popen(command, env=environment(), stdout=subprocess.DEVNULL)
-    try:
-        while len({event["agent"] for event in read_events(Path("run"))}) < 2:
-            assert run.poll() is None
-            time.sleep(0.1)
-        children = psutil.Process(run.pid).children(recursive=True)
-        held = {Path(file.path).parent for file in psutil.Process(run.pid).open_files()}
-        boards = [path for path in held if path.parent == place.directory_of("any").parent]
-        run.send_signal(number)
-        status = run.wait(60)
-    finally:
-        run.kill()
-    _, alive = psutil.wait_procs(children, 20 if number == signal.SIGKILL else 1)
-    assert len(children) >= 2 and not [child for child in alive if child.status() != psutil.STATUS_ZOMBIE]
-    assert boards and not any(board.exists() for board in boards)
-    return status
-
-
-@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, -signal.SIGTERM)])
-def test_an_interrupt_keeps_the_best_policy_and_leaves_nothing(number, status):
-    assert start_and_signal(number, "--env", "toys:Corridor-v0") == status
-    assert json.loads(Path("run/summary.json").read_text())["stopped_by"] == "interrupt"
-    assert play(load("run"), Corridor()) in (0, 1)
-
-
-def test_no_agent_or_doom_process_outlives_a_killed_supervisor():
-    pytest.importorskip("vizdoom")
-    options = ["--env", "VizdoomMyWayHome-v1", "--set", "learner.envs=1", "--set", "learner.n_steps=16"]
-    assert start_and_signal(signal.SIGKILL, *options) == -signal.SIGKILL
 
 
 class Tracked(Corridor):

@@ -85,6 +85,16 @@ class Spy(Backend):
         pass
 
 
+def play(policy, env, seed=0):
+    observation, _ = env.reset(seed=seed)
+    state, total, done, first = None, 0, False, True
+    while not done:
+        action, state = policy.predict(observation, state=state, episode_start=first)
+        observation, reward, terminated, truncated, _ = env.step(action)
+        total, done, first = total + reward, terminated or truncated, False
+    return total
+
+
 def environment(*paths):
     return os.environ | {"PYTHONPATH": os.pathsep.join(map(str, [Path(__file__).parent, *paths]))}
 

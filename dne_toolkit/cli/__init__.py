@@ -117,6 +117,27 @@ def evaluate(directory: str, as_json: bool, **options: Any) -> None:
 
 
 @main.command()
+@click.argument("directory", metavar="DIR")
+@click.option("--out", metavar="FILE", help="[default: DIR/report.html]")
+@click.option("--dims", nargs=2, metavar="X Y", help="The heatmaps' dimensions, by number or name.  [default: 0 1]")
+def report(directory: str, **options: Any) -> None:
+    """Write a page of a run's curves, heatmaps and known failures, also while it is going."""
+    from ..pages import single
+
+    click.echo(single.report(directory, **options))
+
+
+@main.command()
+@click.argument("directories", metavar="DIR...", nargs=-1, required=True)
+@click.option("--out", metavar="FILE", default="comparison.html", show_default=True, help="The CSV files go beside it.")
+def compare(directories: tuple[str], out: str) -> None:
+    """Group runs by task and method, and write their curves and times to the target as a page and as CSV."""
+    from ..pages import comparison
+
+    click.echo("\n".join(map(str, comparison.compare(*directories, out=out))))
+
+
+@main.command()
 @click.argument("file")
 @click.option("--cores", type=click.IntRange(min=1), help="Cores to use at once.  [default: all]")
 @click.option("--work", type=click.Path(path_type=Path), help="Where the runs go.  [default: runs/bench-NAME]")

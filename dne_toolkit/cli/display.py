@@ -10,6 +10,8 @@ from rich.console import Console
 from rich.live import Live
 from rich.table import Table
 
+from ..runs.result import ENDINGS
+
 Event = dict[str, Any]
 _PLAIN_SECONDS = 5
 _COLUMNS = ("agent", "steps", "return", "bonus weight", "steps/s")
@@ -48,10 +50,9 @@ def _line(event: Event) -> str:
             + ("" if target is None else f", target return {target:g}")
         )
     if event["type"] == "end":
-        outcome = {"target": "Solved", "steps": "Used up its steps", "interrupt": "Interrupted", "failure": "Failed"}
         advice = "Play it with: dne eval" if event["stopped_by"] in ("target", "steps") else "Go on with: dne resume"
         return (
-            f"{outcome[event['stopped_by']]}: best return {_number(event['best_return'])} after "
+            f"{ENDINGS[event['stopped_by']]}: best return {_number(event['best_return'])} after "
             f"{event['total_steps']:,} steps and {event['wall_seconds']:.1f} s.\n"
             f"{_coverage(event['coverage'])}{advice} {shlex.quote(event['directory'])}"
         )

@@ -155,8 +155,11 @@ class FastPPO(PPO):
 
     def judge(self, rows: Tensor, actions: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
         """The policy's values, log-probabilities and entropies, for actions as the buffer stores them."""
-        actions = actions.long().flatten() if isinstance(self.action_space, gym.spaces.Discrete) else actions.float()
-        return self.policy.evaluate_actions(rows, actions)
+        return self.policy.evaluate_actions(rows, self.as_sampled(actions))
+
+    def as_sampled(self, actions: Tensor) -> Tensor:
+        """Stored actions in the form that the policy's distribution takes."""
+        return actions.long().flatten() if isinstance(self.action_space, gym.spaces.Discrete) else actions.float()
 
     def loss(self, batch: Minibatch) -> tuple[Tensor, dict[str, Tensor]]:
         """The loss to minimise, and its terms under SB3's names."""

@@ -84,6 +84,14 @@ def merge(*layers: Mapping[str, Any]) -> Config:
     return merged
 
 
+def flattened(config: Mapping[str, Any], prefix: str = "") -> Config:
+    """Every value under its dotted path."""
+    flat: Config = {}
+    for key, value in config.items():
+        flat |= flattened(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {f"{prefix}{key}": value}
+    return flat
+
+
 def overlay(base: Any, top: Any) -> Any:
     if not isinstance(top, Mapping):
         return top

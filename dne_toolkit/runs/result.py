@@ -4,6 +4,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+ENDINGS = {"target": "Solved", "steps": "Used up its steps", "interrupt": "Interrupted", "failure": "Failed"}
+
 
 @dataclass(frozen=True)
 class Result:

@@ -24,7 +24,7 @@ from .layers import Linear, fastest_dtype
 from .replay import Draw, Replay
 
 _SB3_OPTIONS = (
-    "learning_rate", "train_freq", "gradient_steps", "policy_kwargs", "stats_window_size", "tensorboard_log",
+    "learning_rate", "train_freq", "policy_kwargs", "stats_window_size", "tensorboard_log",
     "verbose", "seed", "device",
 )  # fmt: skip
 _FRAMES, _REPLAY_BYTES = 1_000_000, 2 << 30
@@ -83,7 +83,7 @@ class Batch(NamedTuple):
 
 
 class Sunrise(OffPolicyAlgorithm):
-    """Takes its `Settings` and SB3's usual options as keywords. It makes one update for each env step.
+    """Takes its `Settings` and SB3's usual options as keywords.
 
     Inside a Divide-and-Explore wrapper, it stores the env's reward and adds the bonus when it samples.
     `stacked_frames` says how many frames an image observation holds, if that is not the work of SB3's
@@ -104,10 +104,8 @@ class Sunrise(OffPolicyAlgorithm):
         if "learning_rate" in sb3 and not callable(sb3["learning_rate"]):
             options["learning_rate"] = sb3.pop("learning_rate")
         s = self.settings = validate(self.Settings, options)
-        same = {name: getattr(s, name) for name in ("learning_rate", "learning_starts", "batch_size", "gamma")}
-        super().__init__(
-            policy, env, **{**same, "gradient_steps": -1, **sb3}, support_multi_env=True, sde_support=False
-        )
+        same = s.model_dump(include={"learning_rate", "learning_starts", "batch_size", "gamma", "gradient_steps"})
+        super().__init__(policy, env, **(same | sb3), support_multi_env=True, sde_support=False)
         self.stacked_frames = stacked_frames
         self.largest_return = 0.0
         if _init_setup_model:
@@ -136,7 +134,6 @@ class Sunrise(OffPolicyAlgorithm):
 
     def load_replay_buffer(self, path: Any, truncate_last_traj: bool = True) -> None:
         self.replay_buffer = load_from_pkl(path)
-        self.replay_buffer.restart()
 
     def _setup_model(self) -> None:
         if not isinstance(self.action_space, self.action_kind):

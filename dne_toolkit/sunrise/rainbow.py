@@ -11,7 +11,7 @@ from ..encoding.layout import Layout
 from ..nets.adam import FusedAdam
 from .base import Batch, EnsemblePolicy, Sunrise
 from .ensemble import backup_weights, masked_mean, ucb_choice
-from .layers import NoisyLinear, Reader
+from .layers import Linear, NoisyLinear, Reader
 from .replay import Draw
 from .settings import RainbowSettings
 
@@ -37,11 +37,18 @@ class Distributions(nn.Module):
         self.hidden = NoisyLinear(s.members, self.reader.outputs, 2 * s.width, s.noise)
         self.value = NoisyLinear(s.members, s.width, s.atoms, s.noise, last=True)
         self.advantage = NoisyLinear(s.members, s.width, actions * s.atoms, s.noise, last=True)
+        self.prior = Linear(s.members, self.reader.outputs, actions * s.atoms) if s.prior else None
+        if self.prior:
+            self.prior.requires_grad_(False).weight.mul_(s.prior)
 
     def forward(self, rows: Tensor) -> Tensor:
-        left, right = self.hidden(self.reader(rows)).relu().chunk(2, 2)
+        features = self.reader(rows)
+        left, right = self.hidden(features).relu().chunk(2, 2)
         advantage = self.advantage(right).unflatten(2, (-1, self._atoms))
-        return (self.value(left)[:, :, None] + advantage - advantage.mean(2, keepdim=True)).log_softmax(3)
+        logits = self.value(left)[:, :, None] + advantage - advantage.mean(2, keepdim=True)
+        if self.prior:
+            logits = logits + self.prior(features.detach()).view_as(logits)
+        return logits.log_softmax(3)
 
 
 class RainbowPolicy(EnsemblePolicy):

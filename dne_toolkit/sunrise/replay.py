@@ -1,6 +1,6 @@
 """Prioritised n-step replay that stores each frame once."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -78,6 +78,11 @@ class Replay:
         self._priorities.assign(np.arange(len(priorities)), priorities)
         self._highest = float(priorities.max(initial=1.0))
         self.restart()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Replay, (self._ring * self._envs, self._envs, self._frames), self.state()  # without the empty slots
+
+    __setstate__ = load_state
 
     def _write(self, envs: np.ndarray, values: Arrays, priority: float) -> None:
         slots = self.moved(envs, self._written[envs])

@@ -18,6 +18,8 @@ class EnsembleSettings(Settings):
     """The share of the transitions that each member learns from. 1 turns the bootstrap masks off."""
     gamma: Fraction = 0.99
     """The discount."""
+    gradient_steps: int = Field(-1, ge=-1)
+    """Updates after each step of all the envs. -1: as many as there are envs."""
     width: int = Field(256, ge=2, le=8192)
     """Units in each hidden layer."""
     buffer_size: Count | None = Field(None, le=100_000_000)
@@ -58,6 +60,8 @@ class RainbowSettings(EnsembleSettings):
     """The atoms span -support to support."""
     noise: float = Field(0.1, ge=0)
     """sigma_0 of the noisy layers."""
+    prior: float = Field(0.0, ge=0)
+    """The size of a fixed random function in each member's logits, which keeps them apart where they have no data."""
     priority_exponent: Fraction = 0.5
     """A transition is drawn in proportion to its loss to this power."""
     rewards: Literal["clip", "fit"] | None = None

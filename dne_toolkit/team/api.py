@@ -7,12 +7,13 @@ from contextlib import closing
 from typing import Any
 
 from ..errors import InputError, require
-from ..runs.config import merge, read_file
+from ..runs.config import flattened, merge, read_file
 from ..runs.directory import RunDirectory
 from ..runs.metrics import read_events
 from ..runs.plan import Env, Plan, make_plan
 from ..runs.policy import Policy, quietly
 from ..runs.result import Result
+from ..settings import INCIDENTAL
 from .launcher import Launcher
 from .messages import CHECKPOINT
 from .process import LocalLauncher
@@ -20,8 +21,6 @@ from .roster import Event
 from .supervisor import Supervisor
 
 Listener = Callable[[Event], None]
-_CHANGEABLE = ("steps", "target_return", "device", "launcher", "eval")
-_CHANGEABLE_IN_TEAM = ("threads", "restarts", "patience", "checkpoint_seconds")
 _PLUGINS = ("backend", "episodic", "learner")
 
 
@@ -79,7 +78,9 @@ def resume(
             if isinstance(named.get(section), type):
                 stored[section]["name"] = named.pop(section)
         changes = merge(_given(**named), settings or {})
-        _check_changes(changes)
+        for name in flattened(changes):
+            if not name.startswith(INCIDENTAL):
+                raise InputError(f"{name} cannot change when a run resumes. These can: {', '.join(INCIDENTAL)}")
         ending = summary and summary["stopped_by"]
         if "steps" not in changes and (ending == "steps" or (ending == "target" and "target_return" not in changes)):
             listener({"type": "end", "directory": str(run.path), **summary})
@@ -104,15 +105,6 @@ def _given(**named: Any) -> dict[str, Any]:
 
 def _all(callback: Any) -> tuple[Any, ...]:
     return tuple(callback) if isinstance(callback, Sequence) else (callback,) if callback else ()
-
-
-def _check_changes(changes: dict[str, Any]) -> None:
-    team = changes.get("team", {})
-    names = [*(changes.keys() - {"team"}), *(f"team.{key}" for key in (team if isinstance(team, dict) else [team]))]
-    allowed = [*_CHANGEABLE, *(f"team.{key}" for key in _CHANGEABLE_IN_TEAM)]
-    for name in names:
-        if name not in allowed:
-            raise InputError(f"{name} cannot change when a run resumes. These can: {', '.join(allowed)}")
 
 
 def _launcher(plan: Plan) -> Launcher:

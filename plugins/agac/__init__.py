@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 import torch
 from pydantic import Field
@@ -45,16 +44,14 @@ class AgacPPO(FastPPO):
         rows, actions = (self.tensor(np.concatenate(part)) for part in (buffer.observations, buffer.actions))
         with torch.no_grad():
             kl, adversary = self.divergence(rows)
-            log_prob = adversary.log_prob(
-                actions[:, 0] if isinstance(self.action_space, gym.spaces.Discrete) else actions
-            )
+            log_prob = adversary.log_prob(self.as_sampled(actions))
         buffer.advantages += c * (buffer.log_probs - log_prob.cpu().numpy().reshape(buffer.log_probs.shape))
         buffer.returns += c * kl.cpu().numpy().reshape(buffer.returns.shape)
-        self.logger.record("train/adversary_kl", float(kl.mean()))
 
     def train(self) -> None:
         for batch in self.minibatches():  # first, while the policy is still the one that acted
-            self.descend(self.adversary.optimizer, self.divergence(batch.rows)[0].mean())
+            self.descend(self.adversary.optimizer, kl := self.divergence(batch.rows)[0].mean())
+        self.logger.record("train/adversary_kl", kl.item())
         super().train()
 
 

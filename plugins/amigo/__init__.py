@@ -88,9 +88,9 @@ class Amigo(PpoLearner):
         """The weight of the reward for a goal, beside the env's."""
         threshold: Count = 7
         """t* at the start. It grows by 1 after 10 batches in which the teacher's mean reward was positive."""
-        teacher_batch: Count = 64
+        teacher_batch: Count = 32
         """Goals in each of the teacher's updates."""
-        teacher_rate: float = Field(1e-3, gt=0)
+        teacher_rate: float = Field(1e-2, gt=0)
         """The teacher's step size."""
         teacher_entropy: float = Field(0.05, ge=0)
         """The weight of the entropy of the teacher's choice."""

@@ -65,12 +65,14 @@ class Rapid(PpoLearner):
         """Cloning steps for each finished episode; at most 64 for a rollout."""
         clone_size: Count = Field(256, le=1_000_000)
         """Pairs in each cloning step."""
-        clone_rate: float = Field(3e-4, gt=0)
+        clone_rate: float = Field(2e-4, gt=0)
         """Adam's step size in cloning."""
 
     @classmethod
     def defaults(cls, layout: Layout, actions: Actions) -> dict[str, Any]:
-        learner = super().defaults(layout, actions)["learner"] | {"imitation": 0, "entropy_floor": 0}
+        # Until the first reward PPO's advantages are noise, and large steps along them undo the cloning.
+        own = {"imitation": 0, "entropy_floor": 0, "recall": False, "learning_rate": 3e-4}
+        learner = super().defaults(layout, actions)["learner"] | own
         return {"learner": learner, "backend": {"name": "none"}, "episodic": {"name": "none"}}
 
     def extras(self, senses: Senses) -> dict[str, Any]:

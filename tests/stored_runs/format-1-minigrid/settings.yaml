@@ -29,7 +29,7 @@ learner:
   vf_coef: 0.15
   max_grad_norm: 0.5
   network: default
-  width: 16
+  width: 8
   depth: 2
   shared: true
   sb3: {}
@@ -43,6 +43,7 @@ reward:
   extrinsic_weight: 1.0
   own_weight: null
   peer_weight: null
+  mix: weighted
   mask: true
   combine: sum
   episodic_weight: 1.0
@@ -60,6 +61,16 @@ team:
   share_wins: true
   merge: true
   threads: null
+  lockstep: false
+  checkpoint_seconds: 30.0
+  restarts: 5
+  patience: 30.0
+launcher:
+  name: local
+  address: null
+  cpus: 1.0
+  gpus: 0.0
+  autoscaling: false
 eval:
   episodes: 128
   max_steps: 30000

@@ -41,6 +41,7 @@ reward:
   extrinsic_weight: 1.0
   own_weight: null
   peer_weight: null
+  mix: weighted
   mask: true
   combine: sum
   episodic_weight: 1.0
@@ -57,6 +58,16 @@ team:
   share_wins: true
   merge: true
   threads: null
+  lockstep: false
+  checkpoint_seconds: 30.0
+  restarts: 5
+  patience: 30.0
+launcher:
+  name: local
+  address: null
+  cpus: 1.0
+  gpus: 0.0
+  autoscaling: false
 eval:
   episodes: 128
   max_steps: 30000
