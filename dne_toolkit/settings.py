@@ -114,7 +114,7 @@ class TeamSettings(Settings):
     share_wins: bool = True
     """Agents imitate each other's won episodes."""
     merge: bool = True
-    """Agents add each other's policy updates to their own."""
+    """Agents add each other's policy updates to their own. In a fixed world they begin at the first reward."""
     threads: int | None = Field(None, ge=1, le=1024)
     """Threads for each agent. Default: its share of the cores."""
     lockstep: bool = False

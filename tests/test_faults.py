@@ -14,17 +14,15 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
-import torch
 from stable_baselines3.common.callbacks import BaseCallback
 from toys import ROOT, SMALL, Corridor, Spy, dne, environment, play
 
-from dne_toolkit import Board, DneError, evaluate, load, resume, train
+from dne_toolkit import DneError, evaluate, load, resume, train
 from dne_toolkit.backend import unnest
 from dne_toolkit.board import place
 from dne_toolkit.board.log import FileWriter
 from dne_toolkit.runs.directory import RunDirectory
 from dne_toolkit.runs.metrics import read_events
-from dne_toolkit.team.sharing import MergedUpdates
 
 RUN = ["run", "--env", "toys:Corridor-v0", "--agents", "2", "--steps", "1G", "--out", "run"]
 
@@ -88,19 +86,6 @@ def test_a_struck_agent_restarts_from_its_checkpoint_and_stops_nobody(strike, ca
     assert fault["agent"] in {event["agent"] for event in after}
     assert all(a < b for agent in range(2) for a, b in pairwise(progress(agent)))
     assert RunDirectory.open("run").read_stored("checkpoints", fault["agent"])["numbers/_n_updates"] > 5
-
-
-def test_a_restarted_agent_rejoins_the_merged_policy():
-    with Board(agents=4) as board:
-        nets = [torch.nn.LayerNorm(1) for _ in range(3)]
-        seats = [board.join(slot) for slot in range(2)]
-        for net, merge in [(net, MergedUpdates(seat, net)) for seat, net in zip(seats, nets, strict=False)]:
-            net.weight.data += 3
-            merge.exchange()
-            merge.exchange()  # each reads two of the three peers
-        seats[0].close()
-        MergedUpdates(board.join(0), nets[2]).exchange()
-    assert nets[2].weight.item() == nets[1].weight.item() == 1 + (3 + 3) / 2
 
 
 def test_an_env_that_always_crashes_ends_the_run_with_its_traceback():

@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import subprocess
 import sys
 import time
@@ -11,8 +12,9 @@ from pathlib import Path
 import board_contract
 import psutil
 import pytest
-from toys import environment
+from toys import Corridor, environment
 
+from dne_toolkit import DneError, train
 from dne_toolkit.runs.metrics import read_events
 
 ray = pytest.importorskip("ray")
@@ -24,6 +26,11 @@ gym.register("Mine-v0", "my_env:Mine")
 """
 BACKEND = "import toys\nclass Flat(toys.Spy):\n    def update(self, batch): self.steps = []; return {'mine': 1}"
 OPTIONS = ["--launcher", "ray", "--agents", "2", "--steps", "1G", "--out", "run", "--set", "team.checkpoint_seconds=1"]
+
+
+@pytest.fixture(autouse=True)
+def _fair_share(monkeypatch):
+    monkeypatch.setenv("RAY_worker_niceness", "0")  # or other tests would starve Ray's workers
 
 
 def start(*arguments):
@@ -47,6 +54,8 @@ def test_on_a_cluster(monkeypatch):
 
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     monkeypatch.setenv("RAY_health_check_period_ms", "500")
+    monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # keeps every node and driver to loopback
+    monkeypatch.setattr("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False)
     monkeypatch.delenv("PYTHONPATH", raising=False)
     here = {"node_ip_address": "127.0.0.1", "include_dashboard": False}
     cluster, run = Cluster(initialize_head=True, head_node_args=here | {"num_cpus": 0}), None
@@ -85,6 +94,13 @@ def test_on_a_cluster(monkeypatch):
     assert len(faults) == 1 and events[-1]["metrics"]["backend/mine"] == 1
     assert all(a < b for agent in range(2) for a, b in pairwise(e["steps"] for e in events if e["agent"] == agent))
     assert json.loads(Path("run/summary.json").read_text())["stopped_by"] == "interrupt"
+
+
+def test_an_address_with_no_cluster_is_refused():
+    with socket.socket() as unused, pytest.raises(DneError, match="cannot reach Ray at"):
+        unused.bind(("127.0.0.1", 0))
+        train(Corridor, launcher={"name": "ray", "address": "{}:{}".format(*unused.getsockname())}, out="run")
+    assert not Path("run").exists()
 
 
 def test_with_no_address_it_starts_a_private_ray_and_leaves_nothing():

@@ -14,4 +14,10 @@ methods:
   E3B: {backend: e3b, reward.mask: false}
   DEIR: {backend: deir, reward.mask: false}
   ETD: {backend: etd, reward.mask: false}
+  count + parts: {}
+  AGAC: {learner: agac}
+  RAPID: {learner: rapid}
+  AMIGo (sees the whole grid): {learner: amigo, env.wrappers: "minigrid.wrappers:FullyObsWrapper"}
+  # 32 envs share each rollout of 2,048 steps, which is four times faster than the preset's one.
+  preset paper (3 agents): {preset: paper, agents: 3, learner: {envs: 32, n_steps: 64}}
 episodes: 50

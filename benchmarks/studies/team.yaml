@@ -9,8 +9,6 @@ tasks:
 methods:
   team of 3: {}
   3 independent: {team.independent: true}
-  team of 3, small rollouts: {learner: {envs: 16, batch_size: 128}}
-  3 independent, small rollouts: {learner: {envs: 16, batch_size: 128}, team.independent: true}
-seeds: [0]
+seeds: [0, 1, 2, 3, 4]
 episodes: 16
 cores: 1

@@ -70,7 +70,7 @@ def run_study(study: Study, cores: int | None, work: Path, tell: Callable[[str],
     ]
     for command in succeeding(evaluations):
         line = next(line for line in reversed(command.log.read_text().splitlines()) if line.startswith('{"return"'))
-        study.store(result := _result(command.cell, work / command.cell.key, json.loads(line)))
+        study.store(result := _result(command.cell, work / command.cell.key, json.loads(line), study.settings.metrics))
         tell(f"{_title(command.cell)}: return {result['final']['return']:.4g} on fresh seeds")
     if failures:
         raise DneError(f"{len(failures)} runs failed; the first one's output is in {failures[0]}")
@@ -97,10 +97,11 @@ def _trained(run: Path) -> bool:
     return summary.exists() and json.loads(summary.read_bytes())["stopped_by"] in ("target", "steps")
 
 
-def _result(cell: Cell, run: Path, final: dict[str, float]) -> dict[str, Any]:
+def _result(cell: Cell, run: Path, final: dict[str, float], metrics: tuple[str, ...]) -> dict[str, Any]:
     events = [event for event in read_events(run) if "return" in event.get("metrics", ())]
     curve = [
-        [event["total_steps"], round(event["seconds"], 1), float(f"{event['metrics']['return']:.3g}")]
+        [event["total_steps"], round(event["seconds"], 1)]
+        + [float(f"{event['metrics'].get(name, 0):.3g}") for name in ("return", *metrics)]
         for event in events[:: -max(len(events) // _CURVE_POINTS, 1)][::-1]
     ]
     summary = json.loads((run / "summary.json").read_bytes())
@@ -108,7 +109,7 @@ def _result(cell: Cell, run: Path, final: dict[str, float]) -> dict[str, Any]:
     return {"key": cell.key, "task": cell.task, "method": cell.method, "seed": cell.seed, **summary} | {
         "final": final,
         "agent_returns": [round(value, 3) for value in {e["agent"]: e["metrics"]["return"] for e in events}.values()],
-        "curve": curve,  # total steps, seconds, an agent's training return
+        "curve": curve,  # total steps, seconds, an agent's training return, and the further metrics
     }
 
 

@@ -14,7 +14,7 @@ from pydantic import Field, JsonValue
 from ..errors import InputError
 from ..files import write_atomically
 from ..runs.config import Config, merge, read_file
-from ..settings import Settings, validate
+from ..settings import Names, Settings, validate
 
 
 class StudySettings(Settings):
@@ -27,6 +27,8 @@ class StudySettings(Settings):
     seeds: tuple[int, ...] = Field((0, 1, 2), min_length=1)
     episodes: int = Field(200, ge=1, le=100_000)
     """Episodes on the stock env that judge each saved policy."""
+    metrics: Names = ()
+    """Further metrics whose curves go into the results."""
     cores: int | None = Field(None, ge=1)
     """Cores for each run. Default: one for each agent, within the budget."""
 

@@ -13,9 +13,13 @@ class VecRows(VecEnvWrapper):
         super().__init__(venv, senses.space, senses.actions.space)
         self._senses, self._memory = senses, senses.blank(venv.num_envs)
         self._taken = np.zeros(venv.num_envs)
+        self.started_alike = False
+        """Whether all envs began with the same observation, as they do in a fixed world."""
 
     def reset(self) -> np.ndarray:
-        return self._perceive(self.venv.reset(), np.ones(self.num_envs, bool))
+        rows = self._perceive(self.venv.reset(), np.ones(self.num_envs, bool))
+        self.started_alike = self.num_envs > 1 and bool((rows == rows[0]).all())
+        return rows
 
     def step_async(self, actions: np.ndarray) -> None:
         self._taken = actions

@@ -176,6 +176,11 @@ class RewardEngine:
         return self._returns.factor(self.settings) if self.settings.extrinsic_weight else 1.0
 
     @property
+    def rewarded(self) -> bool:
+        """Whether an episode has gained anything, or done better than another."""
+        return self._returns.best > min(self._returns.worst, 0)
+
+    @property
     def remembers_episodes(self) -> bool:
         return any(scorer.backend.episodic for scorer in self._scorers().values())
 

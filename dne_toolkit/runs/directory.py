@@ -131,10 +131,6 @@ class RunDirectory:
         path = self._stored(folder, agent)
         return _read_arrays(path, prefix) if path.exists() else {}
 
-    def stored_at(self, folder: str, agent: int) -> float:
-        path = self._stored(folder, agent)
-        return path.stat().st_mtime if path.exists() else 0.0
-
     def settings(self) -> Config:
         return read_file(self.path / "settings.yaml")
 

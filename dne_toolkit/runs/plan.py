@@ -43,10 +43,6 @@ class Plan:
         envs = self.blueprint.learner.settings.envs
         return max(self.settings.steps // self.settings.agents // envs, 1) * envs
 
-    @property
-    def merges(self) -> bool:
-        return self.settings.agents > 1 and self.settings.team.merge and not self.settings.team.independent
-
     def engine(self, seat: Seat | None = None, seed: int | None = None, device: str = "cpu") -> RewardEngine:
         reward = self.settings.reward
         if seat is None:  # with no peers, the whole weight is the agent's own

@@ -17,7 +17,6 @@ from ..backend import Arrays
 from ..board.protocol import Place, Seat
 from ..envs.batch import BatchEnv
 from ..errors import DneError, InputError
-from ..nets.state import from_arrays, to_arrays
 from ..runs.plan import Plan
 from ..wrappers.sb3 import VecDivideAndExplore
 from . import messages
@@ -47,8 +46,6 @@ class Job:
     episodes: int = 0
     stored: dict[str, Arrays] = field(default_factory=dict)
     """The slot's checkpoint and visits, by topic."""
-    origin: Arrays | None = None
-    """The policy from which a merging team set out, if it has not come from the seed."""
 
     def run(self, board: Place, stop: threading.Event) -> bool:
         """Train until the budget is spent or `stop` is set. A failure goes on the board and returns False."""
@@ -77,13 +74,12 @@ class Job:
         engine = plan.engine(link if together else None, seed, settings.device)
         engine.paced = not lockstep
         wrapped = VecDivideAndExplore(batch, engine, deferred=blueprint.learner.cls.settles_bonus)
-        model = blueprint.build(blueprint.rows(wrapped), settings.seed if plan.merges else seed, settings.device)
+        model = blueprint.build(rows := blueprint.rows(wrapped), seed, settings.device)
         visits = Visits(pool, blueprint.layout, self.steps)
         trackers = {"coverage": Tracker(seat, source, pool, engine.view)} if settings.track_states else {}
         batch.watchers += [visits.watch, *(tracker.watch for tracker in trackers.values())]
 
         checkpoint = Checkpoint(model, engine.identity, {"engine": engine, **trackers})
-        origin = self.origin or {name: array.copy() for name, array in to_arrays(model.policy).items()}
         if state := self.stored.pop(messages.CHECKPOINT, None):
             checkpoint.load_state(state)
             del state  # it may hold a whole replay buffer
@@ -93,9 +89,9 @@ class Job:
         model.set_logger(Logger(None, []))
 
         parts: list[Any] = [*trackers.values()]
-        if plan.merges:
-            from_arrays(model.policy, origin)
-            parts.append(MergedUpdates(link, model.policy))
+        if together and settings.team.merge:
+            # With one world to explore, agents divide it until one finds a reward.
+            parts.append(MergedUpdates(link, model.policy, lambda: rows.started_alike and not engine.rewarded))
         if together and settings.team.share_wins and (imitation := getattr(model, "imitation", None)) is not None:
             parts.append(SharedWins(link, imitation))
         exchanges = [part.exchange for part in [*parts, lockstep] if part]

@@ -4,6 +4,7 @@ import logging
 import os
 import pickle
 import secrets
+import socket
 import sys
 import sysconfig
 import threading
@@ -11,6 +12,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 from unittest import mock
+from urllib.parse import urlsplit
 
 import ray
 
@@ -21,6 +23,7 @@ from ..runs.plan import Plan
 from .agent import Job
 from .launcher import pickled
 
+_CONNECT_SECONDS = 10
 _NEVER_SHIPPED = ("__main__", "__mp_main__", "dne_toolkit", "dne_toolkit_plugins", "sitecustomize", "usercustomize")
 
 
@@ -85,14 +88,21 @@ def _connect(stack: ExitStack, address: str | None, cpus: int, code: list[str]) 
     options: dict[str, Any] = {"address": address, "runtime_env": {"py_modules": code} if code else None}
     variables = {"RAY_USAGE_STATS_ENABLED": "0"}
     if address is None:
-        options |= {"address": "local", "num_cpus": cpus, "include_dashboard": False, "_node_ip_address": "127.0.0.1"}
+        options |= {"address": "local", "num_cpus": cpus, "include_dashboard": False}
+        # Ray turns a given loopback address into the public one. Its single-machine mode is what keeps to loopback.
+        stack.enter_context(mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False))
+        variables["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
         # Ray runs the code of whoever connects, and other users of this machine can reach its loopback ports.
         variables |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
     stack.enter_context(mock.patch.dict(os.environ, variables))
     stack.callback(ray.shutdown)
     try:
+        if address and (place := urlsplit(address if "//" in address else f"//{address}")).port:
+            socket.create_connection(
+                (place.hostname, place.port), _CONNECT_SECONDS
+            ).close()  # Ray would try for minutes
         ray.init(logging_level=logging.ERROR, **options)
-    except (ConnectionError, ValueError, RuntimeError) as error:
+    except (OSError, ValueError, RuntimeError) as error:
         raise DneError(f"cannot {f'reach Ray at {address}' if address else 'start Ray'}: {error}") from error
 
 

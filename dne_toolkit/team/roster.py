@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..backend import Arrays, unnest
+from ..backend import Arrays
 from ..board.protocol import Seat
 from ..errors import DneError
 from ..runs.directory import RunDirectory
@@ -56,7 +56,6 @@ class Roster:
         """Why the first agent that was given up failed."""
         self.seat: Seat = launcher.board.watch()
         self._policies: dict[int, Arrays] = {}
-        self._origin: Arrays | None = None
         self._listened = time.monotonic()
 
     @property
@@ -76,9 +75,6 @@ class Roster:
         return self._policies.get(agent.slot)
 
     def start(self) -> None:
-        if self._plan.merges:
-            newest = max(self.agents, key=lambda agent: self._run.stored_at(messages.CHECKPOINT, agent.slot))
-            self._origin = unnest("policy", self._run.read_stored(messages.CHECKPOINT, newest.slot, "policy/"))
         for agent in self.agents:
             self._start(agent)
 
@@ -125,9 +121,7 @@ class Roster:
         )
         episodes = int(agent.metrics.get("episodes", 0))
         agent.beaten, agent.silent, agent.still = None, 0.0, 0.0
-        agent.handle = self._launcher.start(
-            Job(self._plan, agent.slot, threads, agent.steps, episodes, stored, self._origin)
-        )
+        agent.handle = self._launcher.start(Job(self._plan, agent.slot, threads, agent.steps, episodes, stored))
 
     def _hear(self, agent: Agent) -> None:
         if message := messages.receive(self.seat, messages.PROGRESS, agent.slot):

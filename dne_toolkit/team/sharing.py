@@ -1,6 +1,6 @@
 """What the board carries between learners, besides novelty."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import cycle, islice
 
 import torch
@@ -9,7 +9,8 @@ from torch import nn
 from ..board.protocol import Seat, peers
 from ..learners.imitation import Demonstration, Imitation
 
-_SUM = ".sum"  # no buffer has this name
+_ORIGIN, _UPDATES = "origin", "updates"
+_VECTOR = ".vector"  # no buffer has this name
 _PEERS_AT_ONCE = 2  # so that an exchange costs the same in a team of any size
 
 
@@ -36,43 +37,65 @@ class SharedWins:
 
 
 class MergedUpdates:
-    """Each agent publishes the sum of its own updates, and adds what is new in its peers' sums.
+    """The team's parameters are one agent's, the origin, plus the sum of every agent's updates since then.
 
-    The agents start from the same parameters, so they stay within a few updates of each other.
-    Every update is divided by the root of the team's size, which keeps the noise of their sum that of one.
+    Agents go their own ways while `apart()`. The first that no longer does publishes the origin, and the
+    others adopt it; if several do so at once, the lowest slot's stands. Every update is divided by the root
+    of the team's size, which keeps the noise of their sum that of one.
     """
 
-    def __init__(self, seat: Seat, policy: nn.Module) -> None:
-        self._seat, self._turns, self._gain = seat, _turns(seat), seat.agents**-0.5
+    def __init__(self, seat: Seat, policy: nn.Module, apart: Callable[[], bool] = lambda: False) -> None:
+        self._seat, self._turns, self._gain, self._apart = seat, _turns(seat), seat.agents**-0.5, apart
         self._buffers = dict(policy.named_buffers())
         self._parameters = [parameter.detach().view(-1) for parameter in policy.parameters()]
-        self._merged = torch.cat(self._parameters)  # the parameters as the last exchange left them
+        self._merged = torch.zeros_like(torch.cat(self._parameters))  # the parameters as the last exchange left them
         self._pieces = self._merged.split([len(parameter) for parameter in self._parameters])
         self._step, self._own = torch.zeros_like(self._merged), torch.zeros_like(self._merged)
-        self._read: dict[int, torch.Tensor] = {}
-        # After a restart, the board's sums lead from the team's first parameters to its present ones.
-        self._absorb(range(seat.agents))
-        self._own += self._read.pop(seat.slot, 0)
+        self._founder = seat.agents  # nobody
+        self._read: dict[tuple[str, int], torch.Tensor] = {}
+        self._catch_up(range(seat.agents))  # after a restart, the board leads to the team's present parameters
+        self._own += self._read.pop((_UPDATES, seat.slot), 0)
 
     def exchange(self) -> None:
-        seat, step = self._seat, self._step
-        torch.cat(self._parameters, out=step).sub_(self._merged)
-        self._own += step
-        seat.publish(
-            "updates", lambda: {name: t.cpu().numpy() for name, t in {_SUM: self._own, **self._buffers}.items()}
-        )
-        self._absorb(next(self._turns))
+        seat, slots = self._seat, next(self._turns)
+        if self._founder < seat.agents:
+            torch.cat(self._parameters, out=self._step).sub_(self._merged)
+            self._own += self._step
+            self._merged.add_(self._step, alpha=self._gain)
+            self._publish(_UPDATES, self._own)
+        elif not self._apart():
+            self._catch_up(peers(seat))
+            if self._founder == seat.agents:
+                self._publish(_ORIGIN, origin := torch.cat(self._parameters))
+                self._adopt(seat.slot, origin)
+        self._catch_up(slots)
 
-    def _absorb(self, slots: Iterable[int]) -> None:
-        seat, step = self._seat, self._step
+    def _catch_up(self, slots: Sequence[int]) -> None:
+        for slot in (0, *slots):
+            if slot < self._founder and (origin := self._news(_ORIGIN, slot)) is not None:
+                self._adopt(slot, origin)
+        if self._founder == self._seat.agents:
+            return
         for slot in slots:
-            for update in seat.read("updates", slot):
-                latest = torch.from_numpy(update.arrays[_SUM]).to(step.device)
-                step.add_(latest).sub_(self._read.get(slot, 0))
-                self._read[slot] = latest
-                if slot == 0:  # the same parameters mean the same policy only under the same input statistics
-                    for name, buffer in self._buffers.items():
-                        buffer.copy_(torch.from_numpy(update.arrays[name]))
-        self._merged.add_(step, alpha=self._gain)
+            if (total := self._news(_UPDATES, slot)) is not None:
+                self._merged.add_(total, alpha=self._gain).sub_(self._read.get((_UPDATES, slot), 0), alpha=self._gain)
+                self._read[_UPDATES, slot] = total
         for parameter, piece in zip(self._parameters, self._pieces, strict=True):
             parameter.copy_(piece)
+
+    def _adopt(self, slot: int, origin: torch.Tensor) -> None:
+        self._merged.add_(origin).sub_(self._read.pop((_ORIGIN, self._founder), 0))
+        self._founder, self._read[_ORIGIN, slot] = slot, origin
+
+    def _publish(self, topic: str, vector: torch.Tensor) -> None:
+        tensors = {_VECTOR: vector, **self._buffers}
+        self._seat.publish(topic, lambda: {name: tensor.cpu().numpy() for name, tensor in tensors.items()})
+
+    def _news(self, topic: str, slot: int) -> torch.Tensor | None:
+        if not (updates := self._seat.read(topic, slot)):
+            return None
+        arrays = updates[-1].arrays
+        # The same parameters mean the same policy only under the same input statistics.
+        for name, buffer in self._buffers.items() if topic == _ORIGIN or slot == 0 else ():
+            buffer.copy_(torch.from_numpy(arrays[name]))
+        return torch.from_numpy(arrays[_VECTOR]).to(self._merged.device)

@@ -68,7 +68,7 @@ class Agac(PpoLearner):
 
     @classmethod
     def defaults(cls, layout: Layout, actions: Actions) -> dict[str, Any]:
-        own = {"c": 4e-5} if layout.images else {"frames": 4, "recall": False} if layout.exact == layout.size else {}
+        own = {"c": 4e-5} if layout.images else {}
         return {
             "learner": super().defaults(layout, actions)["learner"] | own | {"imitation": 0},
             "backend": {"name": "episode-count"},
