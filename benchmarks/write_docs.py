@@ -6,9 +6,11 @@ With --check it only prints the pages that are out of date.
 import json
 import re
 import sys
-from itertools import groupby
+from functools import partial
+from itertools import chain, groupby
+from operator import itemgetter
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 
 import click
 
@@ -81,7 +83,7 @@ def returns(*names):
                 ),
             ),
             each(runs, steps),
-            each(runs, lambda run: ("{:.0f}" if run["solved"] else "({:.0f})").format(run["wall_seconds"])),
+            each(runs, seconds),
             *[PAPER.get(task, "-")] * published,
         ]
         for task, method, config, runs in cells
@@ -105,8 +107,84 @@ def coverage(name):
     return table(["Task", "Method", "Cells that the team reached", "Median", "Median overlap"], rows)
 
 
+def median_of(runs, value):
+    """In brackets if half the runs or more never confirmed the target, which makes it a lower bound."""
+    middle = median(map(value, runs))
+    return f"{middle:.3g}" if 2 * sum(run["solved"] for run in runs) > len(runs) else f"({middle:.3g})"
+
+
+def team(*names):
+    cells = sorted((cell for name in names for cell in grid(name)), key=lambda cell: (cell[0], cell[2]["agents"]))
+    wanted, rows = {task for task, *_ in grid(names[0])}, []
+    for task, method, config, runs in (cell for cell in cells if cell[0] in wanted):
+        agents = config["agents"]
+        overlap = f"{median(run['coverage']['overlap'] for run in runs):.2f}" if agents > 1 else "-"
+        rows.append(
+            [
+                task,
+                method,
+                each(runs, partial(steps, agents=agents)),
+                median_of(runs, lambda run, agents=agents: spent(run) / agents / 1e6),
+                f"{median(run['coverage']['team'] for run in runs):.0f}",
+                overlap,
+                f"{median(max(run['agent_returns']) for run in runs):.2f}",
+                f"{median(min(run['agent_returns']) for run in runs):.2f}",
+            ]
+        )
+    header = ["Steps per agent (M)", "Median", "Cells", "Overlap", "Best agent", "Worst agent"]
+    return table(["Task", "Method", *header], rows)
+
+
+def seconds(run):
+    return ("{:.0f}" if run["solved"] else "({:.0f})").format(run["wall_seconds"])
+
+
+def clock(name):
+    rows = [
+        [task, method, each(runs, seconds), median_of(runs, itemgetter("wall_seconds")), median_of(runs, millions)]
+        for task, method, _, runs in grid(name)
+    ]
+    return table(["Task", "Method", "Seconds", "Median seconds", "Median steps (M)"], rows)
+
+
+def millions(run):
+    return spent(run) / 1e6
+
+
+def methods(*names):
+    """A row for each method, with the tasks side by side."""
+    rows, header = {}, {}
+    for task, method, _, runs in (cell for name in names for cell in grid(name)):
+        rows.setdefault(method, [method]).extend([each(runs, steps), each(runs, seconds)])
+        header[task] = [f"{task}: steps (M)", "Seconds"]
+    return table(["Method", *chain(*header.values())], rows.values())
+
+
+def goals(name):
+    def phases(run, column):
+        points = [point for point in run["curve"] if point[column]]
+        return ", ".join(f"{points[len(points) * quarter // 4][column]:.0f}" for quarter in range(4))
+
+    rows = [[run["seed"], phases(run, 3), phases(run, 4)] for *_, runs in grid(name) for run in runs]
+    return table(["Seed", "t* at the start of each quarter", "Steps that a reached goal took"], rows)
+
+
+def scores(*names):
+    rows = [
+        [
+            task,
+            method,
+            each(runs, lambda run: f"{run['final']['return']:.0f}"),
+            f"{mean(r['final']['return'] for r in runs):.0f}",
+        ]
+        for name in names
+        for task, method, _, runs in grid(name)
+    ]
+    return table(["Task", "Method", "Return", "Mean"], rows)
+
+
 def speed(section, case=None, **where):
-    rows = json.loads((HERE / "speed/results.json").read_text())[section]
+    rows = json.loads((HERE / "speed/results.json").read_text()).get(section, [])
     return [row for row in rows if case in (None, row["case"]) and where.items() <= row.items()]
 
 
@@ -151,6 +229,35 @@ def default_speed():
         if "target" not in row
     ]
     return table(["Env", "Backend", "Steps", "Steps/s", "Seconds to the first update"], rows)
+
+
+def ensemble_speed():
+    rows = [
+        [
+            row["task"],
+            "float32" if row["float32"] else "bfloat16",
+            *(f"{value:.1f}" for value in (row["ours"], row["sb3"], row["sb3"] / row["ours"])),
+        ]
+        for row in speed("sunrise")
+    ]
+    return table(["Env", "Products in", "SunriseSAC", "SB3", "Times faster"], sorted(rows))
+
+
+def launchers():
+    rows = [
+        [name, each(runs, lambda row: f"{row['steps_per_second']:,.0f}"), each(runs, lambda row: f"{row['start']:.1f}")]
+        for name in ("local", "ray")
+        if (runs := speed("clusters", launcher=name))
+    ]
+    return table(["Launcher", "Steps/s under way", "Seconds to the first update"], rows)
+
+
+def traffic():
+    rows = [
+        [row["agents"], "on" if row["merge"] else "off", f"{row['written']:.0f}", f"{row['read']:.0f}"]
+        for row in speed("clusters", "board_traffic")
+    ]
+    return table(["Agents", "Merged updates", "Written", "Read"], rows)
 
 
 def own_costs():

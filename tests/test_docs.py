@@ -14,7 +14,7 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/wrappers.md", "docs/running.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/wrappers.md", "docs/running.md", "docs/sunrise.md"])
 def test_a_pages_python_runs(page):
     code = "\n".join(blocks(page, "python"))
     assert code
@@ -23,13 +23,14 @@ def test_a_pages_python_runs(page):
 
 
 def test_the_plugin_tutorial_leads_to_a_working_backend():
-    backend, test, neural, _ = blocks("docs/plugins.md", "python")
+    backend, test, neural, learner, _ = blocks("docs/plugins.md", "python")
     Path("distance.py").write_text(backend)
     Path("test_distance.py").write_text(test)
     Path("disagreement.py").write_text(neural)
+    Path("cautious.py").write_text(learner)
     assert "9 passed" in python("-m", "pytest", "-q", "test_distance.py").stdout
     for command in blocks("docs/plugins.md", "sh"):
-        if command.startswith("dne run --backend d"):
+        if command.startswith(("dne run --backend d", "dne run --learner")):
             assert "Used up its steps" in dne(*command.split()[1:]).stdout
 
 
@@ -40,6 +41,11 @@ def test_example_wrap_an_env():
 
 def test_example_own_env():
     assert python(ROOT / "examples/own_env.py").stdout.endswith("reward: 1.0\n")
+
+
+def test_example_optuna_search():
+    pytest.importorskip("optuna")
+    assert "best settings: {'alpha'" in python(ROOT / "examples/optuna_search.py", 2).stdout
 
 
 def test_example_named_board(monkeypatch):

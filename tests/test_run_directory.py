@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from toys import ROOT
 
-from dne_toolkit import DneError, evaluate, load
+from dne_toolkit import DneError, evaluate, load, report, resume
 from dne_toolkit.files import write_atomically
 from dne_toolkit.runs.metrics import read_events
 
@@ -13,11 +13,16 @@ STORED = ROOT / "tests/stored_runs"
 
 
 @pytest.mark.parametrize("run", sorted(STORED.iterdir()), ids=lambda path: path.name)
-def test_runs_of_every_released_format_still_open_and_play(run):
+def test_runs_of_every_released_format_still_open_play_and_resume(run):
     summary = json.loads((run / "summary.json").read_text())
     assert evaluate(run, 20).mean == pytest.approx(summary["best_return"], rel=0.1)
     assert load(run, agent=0).model.policy is not None
     assert list(read_events(run))[-1]["total_steps"] == summary["total_steps"]
+    shutil.copytree(run, "run")
+    assert "Agent 0" in report("run").read_text()
+    extended = resume("run", steps=summary["total_steps"] + 2048)
+    assert extended.total_steps == summary["total_steps"] + 2048 and extended.solved == summary["solved"]
+    assert extended.best_return >= 0.9 * summary["best_return"]
 
 
 @pytest.mark.parametrize(

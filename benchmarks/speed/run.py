@@ -15,6 +15,8 @@ from pathlib import Path
 
 import cases
 import costs
+import ensembles
+import launchers
 import numpy as np
 import rllte.xplore.reward  # noqa: F401  (imported once, before the cases fork)
 import torch
@@ -98,10 +100,21 @@ def own_costs():
     return measure(alone) + measure(teams, cores_each=2)
 
 
+def sunrise():
+    cases = product(("Pendulum-v1", "Walker2d-v5"), (False, True))
+    return measure([(ensembles.ensemble_update, {"task": task, "float32": exact}) for task, exact in cases])
+
+
+def clusters():
+    jobs = [(launchers.launcher_speed, {"launcher": n, "seed": s}) for s in range(3) for n in ("local", "ray")]
+    jobs += [(launchers.board_traffic, {"agents": n, "merge": m}) for m in (True, False) for n in (2, 4, 8, 16)]
+    return measure(jobs, cores_each=2)
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
-    sections = {section.__name__: section for section in (own_costs, like_for_like, defaults)}
+    sections = {section.__name__: section for section in (own_costs, like_for_like, defaults, sunrise, clusters)}
     results = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
     results["machine"] = f"{len(CORES)} cores, {platform.machine()}, torch {torch.__version__}"
     for name in sys.argv[1:] or sections:

@@ -32,8 +32,9 @@ class StockPool:
         return (trees.stack(observations), np.array(rewards), np.array(terminations, bool), np.array(truncations, bool))
 
     def positions(self) -> np.ndarray | None:
-        positions = [self._adapter.position(env) for env in self.envs]
-        return None if positions[0] is None else np.array(positions, float).reshape(len(positions), -1)
+        if self._adapter.position(self.envs[0]) is None:
+            return None
+        return np.array([self._adapter.position(env) for env in self.envs], float).reshape(len(self.envs), -1)
 
     def close(self) -> None:
         for env in self.envs:

@@ -25,7 +25,7 @@ _NAMING = ("preset", "learner.name", "backend.name", "episodic.name", "agents")
 _POINTS = 100
 _AXES = {"steps": "steps of all agents", "seconds": "seconds"}
 _NOTE = (
-    '<p class="note">A curve is the mean over runs of the agents\' mean training return, with a 95% Student interval. '
+    '<p class="note">A curve is the mean over runs of the leading agent\'s training return, with a 95% Student interval. '
     "A run that has ended keeps its last value. Medians count an unsolved run as endless.</p>"
 )
 
@@ -102,7 +102,7 @@ def _grouped(records: list[Record], describe: Any) -> dict[str, list[Record]]:
         varied = [key for key in keys if len({json.dumps(settings.get(key)) for settings, _ in members}) > 1]
         for settings, record in members:
             groups[", ".join([name, *(f"{key}={settings.get(key)}" for key in varied)])].append(record)
-    return groups
+    return dict(sorted(groups.items()))
 
 
 def _line(name: str, records: list[Record], shade: str, axis: str) -> Line | None:
@@ -113,7 +113,7 @@ def _line(name: str, records: list[Record], shade: str, axis: str) -> Line | Non
         return None
     places = [getattr(curve, axis) for run in runs for curve in run]
     x = np.linspace(min(place[0] for place in places), max(place[-1] for place in places), _POINTS)
-    values = np.array([np.mean([np.interp(x, getattr(c, axis), c.values) for c in run], 0) for run in runs])
+    values = np.array([np.max([np.interp(x, getattr(c, axis), c.values) for c in run], 0) for run in runs])
     mean = values.mean(0)
     if len(runs) < 2:
         return Line(name, shade, x, mean)

@@ -1,6 +1,5 @@
 """The files of a run. docs/run-format.md describes them."""
 
-import fcntl
 import itertools
 import json
 import os
@@ -93,6 +92,8 @@ class RunDirectory:
 
     def lock(self) -> "RunDirectory":
         """Become the run's one writer, until `close` or the end of this process. Its forks hold no such lock."""
+        import fcntl  # needs POSIX, which loading a policy does not
+
         try:
             self._lock = FileIO(self.path / ".lock", "a")
         except OSError as error:

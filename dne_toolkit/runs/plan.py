@@ -75,11 +75,12 @@ def make_plan(*layers: Mapping[str, Any], features: Callable | None = None, call
     preset, example = user.get("preset"), "id" not in user.get("env", {})
     source, family = make_source(overlay({"id": defaults.DEFAULT_ENV}, user.get("env", {})), preset)
     layout, actions = Layout.of(source.observation_space), Actions.of(source.action_space)
-    learner_name = user.get("learner", {}).get("name", defaults.DEFAULT_LEARNER)
+    name = user.get("learner", {}).get("name", defaults.DEFAULT_LEARNER)
+    learner_class = registry.find("learner", name)
+    if preset == "paper" and "n_epochs" not in learner_class.Settings.model_fields:
+        raise InputError(f"the preset paper is for kinds of PPO, which the learner {learner_class.name!r} is not")
     base = defaults.for_observations(layout) | ({"target_return": defaults.DEFAULT_TARGET} if example else {})
-    base = overlay(
-        base | {"learner": {"name": learner_name}}, registry.find("learner", learner_name).defaults(layout, actions)
-    )
+    base = overlay(base | {"learner": {"name": name}}, learner_class.defaults(layout, actions))
     base = overlay(overlay(base, defaults.PRESETS.get(str(preset), {})), family)
     if "name" in user.get("backend", {}):  # a named backend stands alone, not inside the default recipe
         base |= {"backend": {}, "episodic": {"name": registry.NONE}}

@@ -27,7 +27,7 @@ _SB3_OPTIONS = (
     "learning_rate", "train_freq", "policy_kwargs", "stats_window_size", "tensorboard_log",
     "verbose", "seed", "device",
 )  # fmt: skip
-_FRAMES, _REPLAY_BYTES = 1_000_000, 2 << 30
+_FRAMES, _REPLAY_BYTES, _MAX_REPLAY_BYTES = 1_000_000, 2 << 30, 256 << 30
 
 
 class EnsemblePolicy(BasePolicy):
@@ -152,6 +152,8 @@ class Sunrise(OffPolicyAlgorithm):
         self._engine = self._find_engine()
         frames, size = self._frames(), self.policy.frames * self.policy.layout.size * self.policy.layout.dtype.itemsize
         capacity = self.settings.buffer_size or min(_FRAMES, _REPLAY_BYTES * frames // size)
+        if capacity * size // frames > _MAX_REPLAY_BYTES:
+            raise InputError(f"a buffer_size of {capacity:,} frames of {size // frames:,} bytes exceeds 256 GB")
         self.replay_buffer = Replay(capacity, self.n_envs, frames)
 
     def _setup_learn(self, *args: Any, **kwargs: Any) -> Any:

@@ -8,6 +8,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from ..encoding.actions import Actions
 from ..encoding.layout import Layout
 from ..encoding.senses import Senses
+from ..errors import InputError
 from ..hookspecs import hookimpl
 from ..learner import Learner
 from .base import Sunrise
@@ -32,6 +33,8 @@ class _Ensemble(Learner):
         }
 
     def build(self, env: VecEnv, senses: Senses, seed: int | None, device: str) -> BaseAlgorithm:
+        if senses.actions.kind == "box" and max(map(abs, senses.actions.low + senses.actions.high)) > 1 + 1e-6:
+            raise InputError("the env's actions are unbounded, but SUNRISE needs bounds. Use the learner ppo")
         own = self.settings.model_dump(include=set(self.algorithm.Settings.model_fields))
         rows = {"layout": senses.layout, "frames": senses.frames}
         return self.algorithm("MlpPolicy", env, policy_kwargs=rows, seed=seed, device=device, **own)

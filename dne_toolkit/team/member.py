@@ -46,12 +46,12 @@ class Reporter:
             if last or now >= self._due[topic]:
                 self._seat.publish(topic, part.state)
                 self._due[topic], self._stamp = now + seconds, time.time_ns()
-        began = time.monotonic()
+        began = time.thread_time()  # not the clock, which also runs while other processes have the core
         metrics = self._metrics(model) | {"steps_per_second": (steps - self._began[1]) / (now - self._began[0] + 1e-9)}
         self._seat.publish(messages.POLICY, lambda: to_arrays(model.policy))
         message = {"steps": steps, "metrics": metrics, "stored": self._stamp, "pause": pause}
         messages.send(self._seat, messages.PROGRESS, message)
-        self._due[messages.PROGRESS] = began + min(max(_REPORT_SECONDS, (time.monotonic() - began) / _REPORT_SHARE), 5)
+        self._due[messages.PROGRESS] = now + max(_REPORT_SECONDS, (time.thread_time() - began) / _REPORT_SHARE)
 
     def _metrics(self, model: Any) -> dict[str, float]:
         metrics: dict[str, Any] = self._engine.metrics | {"episodes": self._batch.episodes}

@@ -61,7 +61,11 @@ class AgentProcess:
                 file.seek(0)
                 passed = [file.fileno(), theirs]
                 command = [sys.executable, "-c", _BOOT, *map(str, passed)]
-                self._child = subprocess.Popen(command, pass_fds=passed, stdin=subprocess.DEVNULL, process_group=0)
+                # Threads that spin while they wait slow an agent tenfold once other work shares its cores.
+                variables = {"OMP_WAIT_POLICY": "PASSIVE", **os.environ}
+                self._child = subprocess.Popen(
+                    command, pass_fds=passed, stdin=subprocess.DEVNULL, process_group=0, env=variables
+                )
             self.pid = self._child.pid
         os.close(theirs)
 

@@ -22,7 +22,7 @@ from .roster import Agent, Event, Roster
 from .signals import deferred_signals
 
 _POLL_SECONDS = 0.05
-_LOG_SECONDS = 0.5
+_LOG_SECONDS, _SLOWEST_LOG_SECONDS = 0.5, 10
 
 
 class _Best(NamedTuple):
@@ -84,7 +84,7 @@ class Supervisor:
 
     def _supervise(self) -> str:
         roster, target = self._roster, None if self._extends else self._target
-        ended, took, judged = time.monotonic(), 0.0, 0
+        ended, took, judged, seen = time.monotonic(), 0.0, 0, 0
         while roster.running:
             time.sleep(_POLL_SECONDS)
             self._pulse()
@@ -93,8 +93,10 @@ class Supervisor:
             if self._plan.settings.team.lockstep:
                 due = pause > judged
             else:
-                due = leader.recent_return > -math.inf and began - ended >= rest(took, leader.recent_return, target)
+                new = leader.recent_return > -math.inf and roster.total_steps > seen
+                due = new and began - ended >= rest(took, leader.recent_return, target)
             if due:
+                seen = roster.total_steps
                 if self._evaluate(leader) and not self._extends:
                     return "target"
                 ended = time.monotonic()
@@ -118,9 +120,11 @@ class Supervisor:
             self._log_progress()
 
     def _log_progress(self, flush: bool = False) -> None:
+        # A long run logs less often, so that its log stays quick to read.
+        pause = min(max(_LOG_SECONDS, (time.monotonic() - self._began) / 1000), _SLOWEST_LOG_SECONDS)
         for agent in self._roster.agents:
             when, steps = self._logged[agent.slot]
-            if agent.steps > steps and (flush or not agent.handle or time.monotonic() - when >= _LOG_SECONDS):
+            if agent.steps > steps and (flush or not agent.handle or time.monotonic() - when >= pause):
                 self._logged[agent.slot] = time.monotonic(), agent.steps
                 metrics = agent.metrics | (self._coverage.metrics(agent.slot) if self._coverage else {})
                 self._emit({"type": "progress", "agent": agent.slot, "steps": agent.steps, "metrics": metrics})

@@ -14,11 +14,11 @@ episodic:
   effects: true
 learner:
   name: ppo
-  envs: 64
+  envs: 8
   frames: 1
   recall: true
   n_steps: 32
-  batch_size: 512
+  batch_size: 128
   n_epochs: 3
   learning_rate: 0.002
   anneal_updates: null
@@ -29,14 +29,14 @@ learner:
   vf_coef: 0.15
   max_grad_norm: 0.5
   network: default
-  width: 8
+  width: 4
   depth: 2
   shared: true
   sb3: {}
   scale_rewards: true
   entropy_floor: 0.5
   imitation: 0.1
-  imitation_steps: 4000
+  imitation_steps: 50
 reward:
   alpha: 0.005
   relative: true
@@ -76,8 +76,8 @@ eval:
   max_steps: 30000
   deterministic: false
 agents: 1
-steps: 5000000
-target_return: 0.9
+steps: 200000
+target_return: 0.85
 seed: 0
 device: cpu
 preset: null

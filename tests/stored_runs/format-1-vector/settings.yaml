@@ -12,11 +12,11 @@ episodic:
   name: none
 learner:
   name: ppo
-  envs: 32
+  envs: 8
   frames: 2
   recall: false
   n_steps: 64
-  batch_size: 256
+  batch_size: 128
   n_epochs: 4
   learning_rate: 0.001
   anneal_updates: null
@@ -71,10 +71,10 @@ launcher:
 eval:
   episodes: 128
   max_steps: 30000
-  deterministic: false
+  deterministic: true
 agents: 1
-steps: 5000000
-target_return: 475.0
+steps: 14336
+target_return: null
 seed: 0
 device: cpu
 preset: null
