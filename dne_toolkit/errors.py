@@ -21,7 +21,8 @@ class NotFiniteError(DneError, ValueError):
 def unknown(kind: str, given: object, allowed: Iterable[str]) -> InputError:
     names = sorted(allowed)
     by_lower = {name.lower(): name for name in names}
-    nearest = get_close_matches(str(given).lower(), by_lower, n=1, cutoff=0.5)
+    typed = str(given).lower()
+    nearest = [name for name in by_lower if name.endswith(f"-{typed}")] or get_close_matches(typed, by_lower, 1, 0.5)
     message = f"unknown {kind} {given!r}."
     if nearest:
         message += f" Did you mean {by_lower[nearest[0]]!r}?"

@@ -69,6 +69,9 @@ def test_on_a_cluster(monkeypatch):
         old.publish("topic", dict)
         old.close()
         assert not new.read("topic", 0)  # an agent that was replaced can write no more
+        with socket.create_connection(board.address) as stranger:
+            stranger.sendall(bytes(32))
+            assert stranger.recv(1) == b""
         ray.shutdown()
 
         Path("project").mkdir()  # the nodes were started elsewhere, and cannot import from here

@@ -30,7 +30,7 @@ def test_runs_of_every_released_format_still_open_play_and_resume(run):
     [
         ("run.json", lambda text: text[:40], "run.json is damaged"),
         ("run.json", lambda text: text.replace(b'"format": 1', b'"format": 99'), "Upgrade dne-toolkit"),
-        ("run.json", lambda text: text.replace(b'"width": 16', b'"width": 17'), "is damaged"),
+        ("run.json", lambda text: text.replace(b'"width": 4', b'"width": 5'), "is damaged"),
         ("run.json", lambda text: text.replace(b'"name": "ppo"', b'"name": "payload.py"'), "pass it as"),
         ("policies/best.safetensors", lambda content: content[:-9], "best.safetensors is damaged"),
     ],

@@ -20,7 +20,7 @@ TASK = {"env": "CartPole-v1"}
         ("--env nowhere:Thing-v0", "'nowhere' could not be imported"),
         ("--backend imc", "Did you mean 'icm'"),
         ("--backend missing.py", "does not exist"),
-        ("--learner sac", "Choose from: maskable-ppo, ppo"),
+        ("--learner sac", "Did you mean 'sunrise-sac'? Choose from: agac"),
         ("--learner maskable-ppo", "action_masks"),
         ("--agents 0", "agents should be greater than or equal to 1, got '0'"),
         ("--agents 1000", "less than or equal to 256"),

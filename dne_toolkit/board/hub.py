@@ -1,20 +1,27 @@
-"""The board of a Ray cluster: one actor that keeps every slot's latest records."""
+"""The board of a Ray cluster: one actor that keeps every slot's latest records.
 
+Members talk to it over a socket of their own. Ray's calls cost a millisecond each, a third of an agent's time.
+"""
+
+import pickle
 import secrets
+import socket
+import threading
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from ..backend import Arrays
+from ..errors import DneError
 from .protocol import Update
 from .records import Writer, unpack
 
-_Record = tuple[int, bool, bytes]  # version, whole, payload
+_Record = tuple[int, bool, bytearray]  # version, whole, payload
 
 
 @dataclass
@@ -43,19 +50,47 @@ class _Topic:
 
 
 class _Hub:
-    def __init__(self) -> None:
+    def __init__(self, secret: bytes) -> None:
         self._topics: dict[tuple[str, int], _Topic] = defaultdict(_Topic)
-        self._holders: dict[int, str] = {}
+        self._holders: dict[int, socket.socket] = {}
+        self._secret, self._lock = secret, threading.Lock()
 
-    def claim(self, slot: int, holder: str) -> None:
-        self._holders[slot] = holder
+    def listen(self) -> tuple[str, int]:
+        host = ray.util.get_node_ip_address()
+        server = socket.create_server((host, 0), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        threading.Thread(target=self._accept, args=[server], daemon=True).start()
+        return server.getsockname()[:2]
 
-    def write(self, topic: str, slot: int, holder: str, record: _Record) -> None:
-        if self._holders[slot] == holder:  # an agent that was given up for dead may yet wake
-            self._topics[topic, slot].add(record)
+    def _accept(self, server: socket.socket) -> None:
+        while True:
+            threading.Thread(target=self._serve, args=[server.accept()[0]], daemon=True).start()
 
-    def read(self, topic: str, slot: int, version: int | None) -> list[_Record]:
-        return self._topics[topic, slot].since(version)
+    def _serve(self, link: socket.socket) -> None:
+        # A member that dies in the middle of a record ends here, and the half record with it.
+        with suppress(OSError, EOFError, pickle.UnpicklingError), link, _stream(link) as stream:
+            if not secrets.compare_digest(stream.read(len(self._secret)), self._secret):
+                return
+            own = pickle.load(stream)
+            self._holders[own] = link
+            _send(stream, None)
+            while True:
+                topic, *request = pickle.load(stream)
+                with self._lock:
+                    answer = self._topics[topic, request[0]].since(request[1]) if len(request) == 2 else None
+                    if answer is None and self._holders[own] is link:  # one that was given up for dead may yet wake
+                        self._topics[topic, own].add(*request)
+                if answer is not None:
+                    _send(stream, answer)
+
+
+def _stream(link: socket.socket) -> Any:
+    link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return link.makefile("rwb")
+
+
+def _send(stream: Any, message: Any) -> None:
+    pickle.dump(message, stream, protocol=5)
+    stream.flush()
 
 
 class RayBoard:
@@ -63,12 +98,13 @@ class RayBoard:
 
     def __init__(self, agents: int) -> None:
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-        self.agents = agents
-        self._hub: Any = ray.remote(_Hub).options(num_cpus=0, scheduling_strategy=here).remote()
+        self.agents, self._secret = agents, secrets.token_bytes(32)
+        self._hub: Any = ray.remote(_Hub).options(num_cpus=0, scheduling_strategy=here).remote(self._secret)
+        self.address: Any = ray.get(self._hub.listen.remote())
 
     def join(self, slot: int) -> "RaySeat":
         """Take `slot`. Its earlier holder can write no more."""
-        return RaySeat(self._hub, slot, self.agents)
+        return RaySeat(self.address, self._secret, slot, self.agents)
 
     def watch(self) -> "RaySeat":
         return self.join(self.agents)
@@ -81,36 +117,41 @@ class _Sender(Writer):
     def __init__(self, send: Callable[[_Record], Any]) -> None:
         super().__init__()
         self._send = send
-        self._sent: Any = None
 
     def write(self, version: int, whole: bool, parts: list[memoryview]) -> None:
-        self.wait()  # so that a slow network holds back the writer instead of filling its memory
-        self._sent = self._send((version, whole, b"".join(parts)))
-
-    def wait(self) -> None:
-        if self._sent:
-            ray.get(self._sent)
+        self._send((version, whole, bytearray().join(parts)))
 
 
 class RaySeat:
-    def __init__(self, hub: Any, slot: int, agents: int) -> None:
+    def __init__(self, address: tuple[str, int], secret: bytes, slot: int, agents: int) -> None:
         self.slot, self.agents = slot, agents
-        self._hub, self._holder = hub, secrets.token_hex(8)
         self._senders: dict[str, _Sender] = {}
         self._versions: dict[tuple[str, int], int] = {}
-        ray.get(hub.claim.remote(slot, self._holder))
+        self._lock = threading.Lock()  # the heartbeat comes from another thread
+        with socket.create_connection(address) as link:  # the stream keeps it open
+            self._stream = _stream(link)
+        self._stream.write(secret)
+        self._call(slot, answered=True)
 
     def publish(self, topic: str, whole: Callable[[], Arrays], changes: Arrays | None = None) -> None:
         if topic not in self._senders:
-            self._senders[topic] = _Sender(partial(self._hub.write.remote, topic, self.slot, self._holder))
+            self._senders[topic] = _Sender(lambda record: self._call((topic, record), answered=False))
         self._senders[topic].publish(whole, changes)
 
     def read(self, topic: str, slot: int) -> list[Update]:
-        records = ray.get(self._hub.read.remote(topic, slot, self._versions.get((topic, slot))))
+        records = self._call((topic, slot, self._versions.get((topic, slot))), answered=True)
         if records:
             self._versions[topic, slot] = records[-1][0]
-        return [Update(version, whole, unpack(bytearray(payload))) for version, whole, payload in records]
+        return [Update(version, whole, unpack(payload)) for version, whole, payload in records]
 
     def close(self) -> None:
-        for sender in list(self._senders.values()):
-            sender.wait()
+        with suppress(DneError, OSError), self._stream:
+            self.read("", self.slot)  # its answer comes once all that went before has been stored
+
+    def _call(self, message: Any, answered: bool) -> Any:
+        try:
+            with self._lock:
+                _send(self._stream, message)
+                return pickle.load(self._stream) if answered else None
+        except (OSError, EOFError, pickle.UnpicklingError) as error:
+            raise DneError(f"the connection to the board's actor was lost: {error!r}") from error

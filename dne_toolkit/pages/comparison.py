@@ -25,8 +25,8 @@ _NAMING = ("preset", "learner.name", "backend.name", "episodic.name", "agents")
 _POINTS = 100
 _AXES = {"steps": "steps of all agents", "seconds": "seconds"}
 _NOTE = (
-    '<p class="note">A curve is the mean over runs of the leading agent\'s training return, with a 95% Student interval. '
-    "A run that has ended keeps its last value. Medians count an unsolved run as endless.</p>"
+    '<p class="note">A curve is the mean over runs of the leading agent\'s training return, with a 95% Student '
+    "interval. A run that has ended keeps its last value. Medians count an unsolved run as endless.</p>"
 )
 
 

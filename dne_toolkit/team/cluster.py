@@ -1,5 +1,6 @@
 """The Ray launcher: each agent is an actor."""
 
+import gc
 import logging
 import os
 import pickle
@@ -32,7 +33,9 @@ class _Agent:
         self._stop = threading.Event()
 
     def run(self, job: bytes, board: Place) -> bool:
-        return pickle.loads(job).run(board, self._stop)
+        work = pickle.loads(job)
+        gc.freeze()  # the collector need not walk all that was imported
+        return work.run(board, self._stop)
 
     def stop(self) -> None:
         self._stop.set()
@@ -40,13 +43,13 @@ class _Agent:
 
 class _ActorHandle:
     def __init__(self, actor: Any, job: Job, board: Place) -> None:
-        self._actor, self._outcome = actor, actor.run.remote(pickled(job), board)
+        self._actor, self._outcome = actor, actor.run.remote(pickled(job), board).future()
 
     def ending(self) -> str | None:
-        if not ray.wait([self._outcome], timeout=0)[0]:
+        if not self._outcome.done():
             return None
         try:
-            return "" if ray.get(self._outcome) else "it raised an error"
+            return "" if self._outcome.result() else "it raised an error"
         except ray.exceptions.RayError as error:
             return f"Ray lost it: {error}"
 
