@@ -17,11 +17,7 @@ DRAFT = ".draft-"
 def write_arrays(path: Path, arrays: dict[str, np.ndarray]) -> None:
     # safetensors reads memory in order, whatever the strides say.
     ordered = {name: np.asarray(array, order="C") for name, array in arrays.items()}
-    with drafting(path) as draft:
-        try:
-            safetensors.numpy.save_file(ordered, draft)
-        except safetensors.SafetensorError as error:
-            raise OSError(str(error)) from error
+    write_atomically(path, safetensors.numpy.save(ordered))
 
 
 def write_atomically(path: Path, content: bytes) -> None:

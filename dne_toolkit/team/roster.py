@@ -67,7 +67,8 @@ class Roster:
         return [agent for agent in self.agents if agent.handle]
 
     def leader(self) -> Agent:
-        return max(self.agents, key=lambda agent: (agent.recent_return, agent.steps))
+        kept = [agent for agent in self.agents if agent.faults <= self._plan.settings.team.restarts]
+        return max(kept or self.agents, key=lambda agent: (agent.recent_return, agent.steps))
 
     def policy(self, agent: Agent) -> Arrays | None:
         for update in self.seat.read(messages.POLICY, agent.slot):
