@@ -32,7 +32,7 @@ def test_agents_stay_apart_until_one_leads_and_a_restarted_one_rejoins():
     nets, found = [torch.nn.LayerNorm(1) for _ in range(4)], set()
     with Board(agents=3) as board:
         seats = [board.join() for _ in range(3)]
-        merges = [MergedUpdates(seat, nets[seat.slot], lambda s=seat.slot: s not in found) for seat in seats]
+        merges = [MergedUpdates(seat, nets[seat.slot], lambda: True, lambda s=seat.slot: s in found) for seat in seats]
 
         def exchange(*steps):
             for net, merge, step in zip(nets, merges, steps, strict=False):
@@ -43,7 +43,7 @@ def test_agents_stay_apart_until_one_leads_and_a_restarted_one_rejoins():
         assert exchange(1, 2, 3) == [2, 3, 4]
         found.add(1)
         assert exchange(0, 0, 0) == [2, 3, 3] and exchange(0, 0, 0) == [3, 3, 3]
-        assert exchange(3**0.5, 0, 0) == pytest.approx([4, 4, 4])
+        assert exchange(3, 0, 0) == pytest.approx([4, 4, 4])
         seats[0].close()
         MergedUpdates(board.join(0), nets[3]).exchange()
         assert nets[3].weight.item() == pytest.approx(4)

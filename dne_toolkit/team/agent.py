@@ -90,8 +90,7 @@ class Job:
 
         parts: list[Any] = [*trackers.values()]
         if together and settings.team.merge:
-            # With one world to explore, agents divide it until one finds a reward.
-            parts.append(MergedUpdates(link, model.policy, lambda: rows.started_alike and not engine.rewarded))
+            parts.append(MergedUpdates(link, model.policy, lambda: rows.started_alike, lambda: engine.rewarded))
         if together and settings.team.share_wins and (imitation := getattr(model, "imitation", None)) is not None:
             parts.append(SharedWins(link, imitation))
         exchanges = [part.exchange for part in [*parts, lockstep] if part]

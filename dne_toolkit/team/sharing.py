@@ -39,13 +39,21 @@ class SharedWins:
 class MergedUpdates:
     """The team's parameters are one agent's, the origin, plus the sum of every agent's updates since then.
 
-    Agents go their own ways while `apart()`. The first that no longer does publishes the origin, and the
-    others adopt it; if several do so at once, the lowest slot's stands. Every update is divided by the root
-    of the team's size, which keeps the noise of their sum that of one.
+    The first agent to merge publishes the origin, and the others adopt it; if several do so at once, the lowest
+    slot's stands. Every update is divided by the root of the team's size, so their sum is as noisy as one.
+
+    A `fixed` world differs. Agents divide it until one is `rewarded`, and their updates are then averaged:
+    on one route they all make the same one, and a larger sum would overshoot.
     """
 
-    def __init__(self, seat: Seat, policy: nn.Module, apart: Callable[[], bool] = lambda: False) -> None:
-        self._seat, self._turns, self._gain, self._apart = seat, _turns(seat), seat.agents**-0.5, apart
+    def __init__(
+        self,
+        seat: Seat,
+        policy: nn.Module,
+        fixed: Callable[[], bool] = lambda: False,
+        rewarded: Callable[[], bool] = lambda: False,
+    ) -> None:
+        self._seat, self._turns, self._fixed, self._rewarded = seat, _turns(seat), fixed, rewarded
         self._buffers = dict(policy.named_buffers())
         self._parameters = [parameter.detach().view(-1) for parameter in policy.parameters()]
         self._merged = torch.zeros_like(torch.cat(self._parameters))  # the parameters as the last exchange left them
@@ -60,10 +68,11 @@ class MergedUpdates:
         seat, slots = self._seat, next(self._turns)
         if self._founder < seat.agents:
             torch.cat(self._parameters, out=self._step).sub_(self._merged)
+            self._step /= seat.agents ** (1 if self._fixed() else 0.5)
             self._own += self._step
-            self._merged.add_(self._step, alpha=self._gain)
+            self._merged += self._step
             self._publish(_UPDATES, self._own)
-        elif not self._apart():
+        elif self._rewarded() or not self._fixed():
             self._catch_up(peers(seat))
             if self._founder == seat.agents:
                 self._publish(_ORIGIN, origin := torch.cat(self._parameters))
@@ -78,7 +87,7 @@ class MergedUpdates:
             return
         for slot in slots:
             if (total := self._news(_UPDATES, slot)) is not None:
-                self._merged.add_(total, alpha=self._gain).sub_(self._read.get((_UPDATES, slot), 0), alpha=self._gain)
+                self._merged.add_(total).sub_(self._read.get((_UPDATES, slot), 0))
                 self._read[_UPDATES, slot] = total
         for parameter, piece in zip(self._parameters, self._pieces, strict=True):
             parameter.copy_(piece)
