@@ -7,10 +7,10 @@ import json
 import re
 import sys
 from functools import partial
-from itertools import chain, groupby
+from itertools import chain, groupby, pairwise
 from operator import itemgetter
 from pathlib import Path
-from statistics import mean, median
+from statistics import median
 
 import click
 
@@ -162,25 +162,12 @@ def methods(*names):
 
 def goals(name):
     def phases(run, column):
-        points = [point for point in run["curve"] if point[column]]
-        return ", ".join(f"{points[len(points) * quarter // 4][column]:.0f}" for quarter in range(4))
+        values = [point[column] for point in run["curve"] if point[column]]
+        quarters = pairwise(len(values) * quarter // 4 for quarter in range(5))
+        return ", ".join(f"{median(values[start:end]):.0f}" for start, end in quarters)
 
     rows = [[run["seed"], phases(run, 3), phases(run, 4)] for *_, runs in grid(name) for run in runs]
-    return table(["Seed", "t* at the start of each quarter", "Steps that a reached goal took"], rows)
-
-
-def scores(*names):
-    rows = [
-        [
-            task,
-            method,
-            each(runs, lambda run: f"{run['final']['return']:.0f}"),
-            f"{mean(r['final']['return'] for r in runs):.0f}",
-        ]
-        for name in names
-        for task, method, _, runs in grid(name)
-    ]
-    return table(["Task", "Method", "Return", "Mean"], rows)
+    return table(["Seed", "t* in each quarter of the run", "Steps that a reached goal took"], rows)
 
 
 def speed(section, case=None, **where):

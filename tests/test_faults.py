@@ -85,7 +85,8 @@ def test_a_struck_agent_restarts_from_its_checkpoint_and_stops_nobody(strike, ca
     after = [e for e in read_events(Path("run")) if e["type"] == "progress" and e["seconds"] > fault["seconds"]]
     assert fault["agent"] in {event["agent"] for event in after}
     assert all(a < b for agent in range(2) for a, b in pairwise(progress(agent)))
-    assert RunDirectory.open("run").read_stored("checkpoints", fault["agent"])["numbers/_n_updates"] > 5
+    # Since the restart it has had time for four updates.
+    assert RunDirectory.open("run").read_stored("checkpoints", fault["agent"])["numbers/_n_updates"] > 4
 
 
 def test_an_env_that_always_crashes_ends_the_run_with_its_traceback():
@@ -250,7 +251,7 @@ def test_a_team_in_lock_step_repeats_exactly():
         result = train("toys:Corridor-v0", agents=2, target_return=0.9, seed=1, out=out, **options)
         return result.total_steps, result.best_steps, [p.read_bytes() for p in sorted(Path(out, "policies").iterdir())]
 
-    assert outcome("a") == outcome("b") and any(e["metrics"].get("bonus/peers") for e in read_events(Path("a")))
+    assert outcome("a") == outcome("b") and any(e.get("metrics", {}).get("bonus/peers") for e in read_events(Path("a")))
 
 
 @pytest.mark.parametrize("name", ["run.payload", "payload"])

@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
@@ -111,9 +112,13 @@ def test_with_no_address_it_starts_a_private_ray_and_leaves_nothing():
     try:
         wait_for_progress(run)
         family = psutil.Process(run.pid).children(recursive=True)
-        sockets = [link for process in family if process.is_running() for link in process.net_connections()]
+        sockets, reporting = [], set()
+        for process in family:
+            with suppress(psutil.NoSuchProcess):  # Ray's idle workers come and go
+                sockets += process.net_connections()
+                reporting |= {process.environ()["RAY_USAGE_STATS_ENABLED"]} if process.name() == "raylet" else set()
         assert {link.laddr.ip.removeprefix("::ffff:") for link in sockets if link.status == "LISTEN"} == {"127.0.0.1"}
-        assert {child.environ().get("RAY_USAGE_STATS_ENABLED") for child in psutil.Process(run.pid).children()} == {"0"}
+        assert reporting == {"0"}
         run.terminate()
         run.wait(60)
     finally:

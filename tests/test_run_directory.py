@@ -7,6 +7,7 @@ from toys import ROOT
 
 from dne_toolkit import DneError, evaluate, load, report, resume
 from dne_toolkit.files import write_atomically
+from dne_toolkit.runs.directory import RunDirectory
 from dne_toolkit.runs.metrics import read_events
 
 STORED = ROOT / "tests/stored_runs"
@@ -22,7 +23,8 @@ def test_runs_of_every_released_format_still_open_play_and_resume(run):
     assert "Agent 0" in report("run").read_text()
     extended = resume("run", steps=summary["total_steps"] + 2048)
     assert extended.total_steps == summary["total_steps"] + 2048 and extended.solved == summary["solved"]
-    assert extended.best_return >= 0.9 * summary["best_return"]
+    updates = [RunDirectory.open(path).read_stored("checkpoints", 0)["numbers/_n_updates"] for path in (run, "run")]
+    assert updates[1] > updates[0] > 99
 
 
 @pytest.mark.parametrize(

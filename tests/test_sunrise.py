@@ -201,6 +201,7 @@ def test_both_learn_a_small_task():
             return np.zeros(1, np.float32), -abs(action[0] - 0.5), True, False, {}
 
     quick = {"members": 2, "width": 16, "batch_size": 32, "learning_starts": 100, "learning_rate": 0.01, "seed": 0}
+    quick["float32"] = True  # the same arithmetic on every CPU
     rainbow = SunriseRainbow("MlpPolicy", Corridor(4), n_steps=3, gamma=0.8, target_update_interval=20, **quick)
     assert evaluate_policy(rainbow.learn(400), rainbow.env, 2, return_episode_rewards=True) == ([1, 1], [3, 3])
     sac = SunriseSAC("MlpPolicy", Aim(Box(0, 0.01, (1,)), Box(-1, 1, (1,))), **quick).learn(500)

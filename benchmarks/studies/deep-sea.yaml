@@ -17,5 +17,5 @@ methods:
       name: "benchmarks/studies/stock.py:Dqn"
       envs: 16
       sb3: {train_freq: 1, batch_size: 128, learning_rate: 0.002, target_update_interval: 160, exploration_fraction: 0.5}
-seeds: [0]
+seeds: [0, 1, 2, 3, 4]
 episodes: 1

@@ -8,5 +8,5 @@ methods:
   no UCB: {learner.ucb: 0}
   no masks: {learner.beta: 1}
   SAC: {learner: {members: 1, temperature: 0, ucb: 0, beta: 1}}
-seeds: [0]
+seeds: [0, 1, 2, 3, 4]
 episodes: 32

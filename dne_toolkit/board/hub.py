@@ -99,7 +99,8 @@ class RayBoard:
     def __init__(self, agents: int) -> None:
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
         self.agents, self._secret = agents, secrets.token_bytes(32)
-        self._hub: Any = ray.remote(_Hub).options(num_cpus=0, scheduling_strategy=here).remote(self._secret)
+        actor: Any = ray.remote(_Hub).options(num_cpus=0, scheduling_strategy=here)
+        self._hub = actor.remote(self._secret)
         self.address: Any = ray.get(self._hub.listen.remote())
 
     def join(self, slot: int) -> "RaySeat":
