@@ -264,3 +264,11 @@ def test_opening_a_run_executes_no_code_that_came_with_it(name, monkeypatch):
     with pytest.raises(DneError, match="code that came with it"):
         evaluate("run")
     assert evaluate("run", 1, env="CartPole-v1").mean > 0 and not Path("executed").exists()
+
+
+def test_opening_a_run_hands_its_env_no_file_that_came_with_it():
+    shutil.copytree(ROOT / "tests/stored_runs/format-1-vector", "run")
+    settings = Path("run/settings.yaml")
+    settings.write_text(settings.read_text().replace("kwargs: {}", "kwargs: {engine: run/run.json}"))
+    with pytest.raises(DneError, match="code that came with it"):
+        evaluate("run")

@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import math
 import os
 import pickle
 import secrets
@@ -69,7 +70,7 @@ class RayLauncher:
         self._needs = {"num_cpus": settings.cpus, "num_gpus": settings.gpus or float(plan.settings.device != "cpu")}
         with ExitStack() as stack:
             if not ray.is_initialized():
-                _connect(stack, settings.address, int(-(-settings.cpus * agents // 1)), users_code(plan))
+                _connect(stack, settings.address, math.ceil(settings.cpus * agents), users_code(plan))
             for kind, each in zip(("CPU", "GPU"), self._needs.values(), strict=True):
                 if (present := ray.cluster_resources().get(kind, 0)) < each * agents and not settings.autoscaling:
                     raise InputError(
@@ -101,9 +102,8 @@ def _connect(stack: ExitStack, address: str | None, cpus: int, code: list[str]) 
     stack.callback(ray.shutdown)
     try:
         if address and (place := urlsplit(address if "//" in address else f"//{address}")).port:
-            socket.create_connection(
-                (place.hostname, place.port), _CONNECT_SECONDS
-            ).close()  # Ray would try for minutes
+            # Ray itself would go on trying for minutes.
+            socket.create_connection((place.hostname, place.port), _CONNECT_SECONDS).close()
         ray.init(logging_level=logging.ERROR, **options)
     except (OSError, ValueError, RuntimeError) as error:
         raise DneError(f"cannot {f'reach Ray at {address}' if address else 'start Ray'}: {error}") from error

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
-from ..runs.config import merge
+from ..runs.config import flattened, merge
 from ..runs.directory import RunDirectory
 from ..runs.plan import Env, make_source
 from ..runs.policy import load, quietly
@@ -54,7 +54,12 @@ def evaluate(
 
 
 def _refuse_own_code(directory: Path, env: EnvSettings) -> None:
-    """A downloaded run must not bring the module that its settings name, nor name one that is a program."""
+    """A downloaded run must not point its env at files of its own, as a module or as a program to start."""
+    for arguments in (env.kwargs, *(wrapper.kwargs for wrapper in env.wrappers)):
+        for key, value in flattened(arguments).items():
+            path = isinstance(value, str) and os.path.isfile(value) and Path(value).resolve()
+            if path and path.is_relative_to(directory.resolve()):
+                raise InputError(f"the run gives its env {key}={value!r}, which may be code that came with it")
     for name in filter(None, [env.id, *(wrapper.name for wrapper in env.wrappers)]):
         parts = name.rpartition(":")[0].split(".")
         roots = [Path(entry) for entry in sys.path] if ":" in name else []
