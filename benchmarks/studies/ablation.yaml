@@ -11,5 +11,6 @@ methods:
   5 independent: {agents: 5, team.independent: true}
   team of 3, linear decay: {agents: 3, reward.decay: linear, reward.decay_limit: 2000}
   team of 3, novelty alone: {agents: 3, team: {merge: false, share_wins: false}}
+seeds: [0, 1]
 episodes: 16
 cores: 1
