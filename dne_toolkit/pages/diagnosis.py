@@ -24,7 +24,8 @@ def diagnose(record: Record, places: Places) -> Iterator[Finding]:
     if record.summary.get("solved") or "return" not in record.curves:
         return
     returns = np.concatenate([curve.values for curve in record.curves["return"].values()])
-    wanted, rewarded = record.settings["reward"]["extrinsic_weight"] != 0, bool(np.ptp(returns) > 1e-9)
+    wanted = record.settings["reward"]["extrinsic_weight"] != 0
+    rewarded = np.ptp(returns) > 1e-9 or returns.max() > 0  # a run may have won every episode that was logged
     target = record.settings["target_return"]
     earlier = max(float(np.median(c.values[: len(c.values) // 4 + 1])) for c in record.curves["return"].values())
     late = max(record.late("return"))
