@@ -17,7 +17,7 @@ from toys import Corridor, Noise, Spy
 from dne_toolkit import DivideAndExplore, DneError, SunriseRainbow, SunriseSAC, evaluate, load, resume, train
 from dne_toolkit.encoding.layout import Layout
 from dne_toolkit.runs.directory import RunDirectory
-from dne_toolkit.sunrise.ensemble import backup_weights, bootstrap_masks, masked_mean, ucb_choice
+from dne_toolkit.sunrise.ensemble import backup_weights, bootstrap_masks, masked_mean, own_transitions, ucb_choice
 from dne_toolkit.sunrise.layers import Convolutions, Linear, NoisyLinear, shifted
 from dne_toolkit.sunrise.priorities import Priorities
 from dne_toolkit.sunrise.rainbow import project
@@ -147,6 +147,27 @@ def test_a_member_learns_nothing_from_what_its_mask_hides(algorithm, env):
     model.train(2, 8)
     for old, new in zip(before, model.policy.parameters(), strict=True):
         assert (old != new).flatten(1).any(1).view(-1, 3).any(0).tolist() == [True, False, True]
+
+
+@settings(derandomize=True, deadline=None, max_examples=30)
+@given(st.integers(1, 6), st.integers(1, 100), st.floats(0, 1), st.integers(0, 99))
+def test_a_members_own_transitions_give_the_whole_batchs_loss(members, batch, beta, seed):
+    losses, draws = torch.rand(2, members, batch, generator=torch.Generator().manual_seed(seed))
+    masks = (draws < beta).float()
+    own = own_transitions(masks)
+    assert own.shape[1] <= masks.sum(1).max() + 16
+    torch.testing.assert_close(masked_mean(losses.gather(1, own), masks.gather(1, own)), masked_mean(losses, masks))
+
+
+def test_skipping_hidden_transitions_leaves_the_critics_gradient_as_it_is(monkeypatch):
+    def gradients():
+        model = SunriseSAC("MlpPolicy", "Pendulum-v1", width=8, learning_starts=50, float32=True, seed=0).learn(50)
+        model.train(1, 128)
+        return [parameter.grad for parameter in model.policy.critic.parameters()]
+
+    skipping = gradients()
+    monkeypatch.setattr("dne_toolkit.sunrise.sac.own_transitions", lambda masks: torch.arange(128).expand_as(masks))
+    torch.testing.assert_close(skipping, gradients())
 
 
 def test_the_batched_layers_compute_what_torchs_do():

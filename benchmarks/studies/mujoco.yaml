@@ -5,6 +5,9 @@ tasks:
   HalfCheetah: {env: HalfCheetah-v5}
 methods:
   SUNRISE: {learner: sunrise-sac}
-  SB3 SAC: {learner: {name: "benchmarks/studies/stock.py:Sac", sb3: {learning_starts: 1000}}}
+  SB3 SAC:
+    learner:
+      name: "benchmarks/studies/stock.py:Sac"
+      sb3: {learning_starts: 1000, policy_kwargs: {optimizer_kwargs: {fused: true}}}
 seeds: [0, 1]
 episodes: 10

@@ -28,6 +28,16 @@ def bootstrap_masks(count: int, members: int, beta: float) -> np.ndarray:
     return masks
 
 
+def own_transitions(masks: Tensor) -> Tensor:
+    """(members, count) Places in the batch that hold all of each member's transitions, padded with others.
+
+    Computing on these alone saves the work that the (members, batch) `masks` would discard. The count
+    is rounded up, as each new shape of a product costs a new kernel.
+    """
+    count = -(-max(int(masks.sum(1).max()), 1) // 16) * 16
+    return masks.argsort(dim=1, descending=True, stable=True)[:, :count]
+
+
 def masked_mean(losses: Tensor, masks: Tensor) -> Tensor:
     """The sum over members of each one's mean loss on its own transitions. Both are (members, batch)."""
     return ((losses * masks).sum(1) / masks.sum(1).clamp(min=1)).sum()

@@ -11,7 +11,7 @@ from torch.nn import functional
 from ..encoding.layout import Layout
 from ..nets.adam import FusedAdam
 from .base import Batch, EnsemblePolicy, Sunrise
-from .ensemble import backup_weights, masked_mean, ucb_choice
+from .ensemble import backup_weights, masked_mean, own_transitions, ucb_choice
 from .layers import Reader, mlp, shifted
 from .replay import Draw
 from .settings import SacSettings
@@ -89,18 +89,19 @@ class SunriseSAC(Sunrise):
             next_q = self.target(self.target.reader(next_rows), next_actions)
             targets = batch.returns + batch.discounts * (next_q.amin(0) - alpha * next_log_prob)
             weights = backup_weights(next_q.flatten(0, 1), s.temperature)
-        features = policy.critic.reader(rows)
-        errors = (policy.critic(features, batch.actions.float()) - targets).square().mean(0)
-        critic_loss = masked_mean(weights * errors, batch.masks)
+        own = own_transitions(batch.masks)
+        masks, features = batch.masks.gather(1, own), policy.critic.reader(rows).take_along_dim(own[:, :, None], 1)
+        errors = (policy.critic(features, batch.actions.float()[own]) - targets.gather(1, own)).square().mean(0)
+        critic_loss = masked_mean(weights[own] * errors, masks)
         self.critic_optimizer.zero_grad()
         critic_loss.backward()
         self.critic_optimizer.step()
 
         features = features.detach()  # only the critics train the convolutions
         actions, log_prob = policy.sample(features)
-        actor_loss = masked_mean(alpha * log_prob - policy.critic(features, actions).amin(0), batch.masks)
+        actor_loss = masked_mean(alpha * log_prob - policy.critic(features, actions).amin(0), masks)
         # The entropy that the temperature aims at is minus the number of action dimensions.
-        alpha_loss = masked_mean(policy.log_alpha * (actions.shape[2] - log_prob.detach()), batch.masks)
+        alpha_loss = masked_mean(policy.log_alpha * (actions.shape[2] - log_prob.detach()), masks)
         self.actor_optimizer.zero_grad()
         (actor_loss + alpha_loss).backward(inputs=self._actor_parameters)
         self.actor_optimizer.step()
