@@ -17,7 +17,7 @@ from ..files import write_atomically
 from ..runs.config import flattened
 from ..settings import INCIDENTAL
 from .charts import Line, chart, colour, short
-from .page import grid, table, write_page
+from .page import grid, page_path, table, write_page
 from .record import Curve, Record
 
 _NOT_A_METHOD = (*INCIDENTAL, "seed", "env.", "track_states", "reward.best_return")
@@ -35,9 +35,7 @@ def compare(*directories: str | os.PathLike, out: str | os.PathLike = "compariso
 
     A directory that holds runs stands for all of them.
     """
-    page = Path(out).expanduser()
-    if page.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"a comparison's name must end in .html, got {page.name!r}")
+    page = page_path(out)
     records = [Record(path) for path in dict.fromkeys(run for given in directories for run in _runs(Path(given)))]
     if not records:
         raise InputError("give at least one run to compare")

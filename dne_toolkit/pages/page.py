@@ -1,11 +1,21 @@
 """One HTML file that needs nothing else: no script, no font, no network."""
 
+import os
 from collections.abc import Iterable, Sequence
 from html import escape
 from importlib.resources import files
 from pathlib import Path
 
+from ..errors import InputError
 from ..files import write_atomically
+
+
+def page_path(given: str | os.PathLike) -> Path:
+    """Refuses other suffixes, so that a slip does not overwrite a user's data."""
+    path = Path(given).expanduser()
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"a page's name must end in .html, got {path.name!r}")
+    return path
 
 
 def write_page(path: Path, title: str, sections: Iterable[tuple[str, str]]) -> None:

@@ -13,7 +13,7 @@ from ..runs.result import ENDINGS
 from .charts import TEAM, Line, chart, colour
 from .diagnosis import diagnose
 from .heatmaps import heatmaps
-from .page import grid, table, write_page
+from .page import grid, page_path, table, write_page
 from .places import Places
 from .record import Record
 
@@ -31,9 +31,7 @@ def report(
 ) -> Path:
     """Write the page, by default to report.html in the run. `dims` are the heatmaps' two axes, by number or name."""
     record = Record(directory)
-    path = Path(out).expanduser() if out else record.run.path / "report.html"
-    if path.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"a report's name must end in .html, got {path.name!r}")
+    path = page_path(out or record.run.path / "report.html")
     if dims is not None and len(dims) != 2:
         raise InputError(f"a heatmap has two dimensions, got {dims!r}")
     try:

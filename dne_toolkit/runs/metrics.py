@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
@@ -62,3 +62,20 @@ def read_events(directory: Path) -> Iterator[dict[str, Any]]:
                 yield from (json.loads(line) for line in lines if line.endswith(b"\n"))
             except ValueError as error:
                 raise InputError(f"{directory / _FILE} is damaged: {error}") from error
+
+
+class Past(NamedTuple):
+    """Where a run's log ends."""
+
+    seconds: float
+    progress: dict[int, dict[str, Any]]
+    """The last progress event of each agent that has one."""
+
+
+def read_past(directory: Path) -> Past:
+    seconds, progress = 0.0, {}
+    for event in read_events(directory):
+        seconds = event["seconds"]
+        if event["type"] == "progress":
+            progress[event["agent"]] = event
+    return Past(seconds, progress)

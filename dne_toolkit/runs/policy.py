@@ -69,12 +69,15 @@ class Blueprint:
         return Senses(self.layout, self.actions, self.learner.settings.frames, self.learner.settings.recall)
 
     def fits(self, observation_space: gym.Space, action_space: gym.Space) -> bool:
+        """Whether the policy can play there. Bounds may differ, as they do between sizes of one task."""
+
         def shapes(layout: Layout) -> list[tuple[str, list[int]]]:
             return [(leaf.name, list(leaf.shape)) for leaf in layout.leaves]
 
         return shapes(Layout.of(observation_space)) == shapes(self.layout) and Actions.of(action_space) == self.actions
 
     def fits_description(self, stored: dict[str, Any]) -> bool:
+        """Whether training can go on, which needs the very same spaces."""
         own = json.loads(json.dumps(self.describe()))
         return all(own[key] == stored.get(key) for key in ("observation", "actions"))
 

@@ -9,7 +9,7 @@ from typing import Any
 from ..errors import InputError, require
 from ..runs.config import flattened, merge, read_file
 from ..runs.directory import RunDirectory
-from ..runs.metrics import read_events
+from ..runs.metrics import Past, read_past
 from ..runs.plan import Env, Plan, make_plan
 from ..runs.policy import Policy, quietly
 from ..runs.result import Result
@@ -44,7 +44,7 @@ def train(
     `on_event` gets the run's events in this process. `began` is the `time.monotonic()` that the run's
     clock starts from. Ctrl-C saves the run and then raises KeyboardInterrupt.
     """
-    began = time.monotonic() if began is None else began
+    began, listener = time.monotonic() if began is None else began, on_event or (lambda event: None)
     stored = config if isinstance(config, Mapping) else read_file(config) if config else {}
     with quietly(0):
         plan = make_plan(stored, _given(env=env, **named), settings or {}, features=features, callbacks=_all(callback))
@@ -52,7 +52,7 @@ def train(
         with closing(_launcher(plan)) as launcher:
             run = RunDirectory.create(out, plan.settings.model_dump(mode="json"), plan.blueprint.describe())
             with closing(run):
-                return Supervisor(plan, policy, run, on_event or (lambda event: None), began).run(launcher)
+                return Supervisor(plan, policy, run, Past(0, {}), listener, began).run(launcher)
 
 
 def resume(
@@ -88,15 +88,15 @@ def resume(
         plan = make_plan(stored, _given(env=env), changes, features=features, callbacks=_all(callback))
         if not plan.blueprint.fits_description(run.manifest["policy"]):
             raise InputError("the env's observation or action space is not the one that the run was trained on")
-        started = {event["agent"]: event["steps"] for event in read_events(run.path) if event["type"] == "progress"}
-        taken = sum(started.values())
-        if not all(run.read_stored(CHECKPOINT, slot, "identity") for slot in started):
+        past = read_past(run.path)
+        taken = sum(event["steps"] for event in past.progress.values())
+        if not all(run.read_stored(CHECKPOINT, slot, "identity") for slot in past.progress):
             raise InputError(f"the run in {run.path} has lost a checkpoint, so it cannot go on")
         if "steps" in changes and plan.budget * plan.settings.agents <= taken:
             raise InputError(f"steps is the run's total, and it has taken {taken:,} already; give more than that")
         with closing(_launcher(plan)) as launcher:
             run.reopen(plan.settings.model_dump(mode="json"))
-            return Supervisor(plan, Policy(plan.blueprint), run, listener, began).run(launcher)
+            return Supervisor(plan, Policy(plan.blueprint), run, past, listener, began).run(launcher)
 
 
 def _given(**named: Any) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from ..backend import Arrays
 from ..board.protocol import Seat
 from ..errors import DneError
 from ..runs.directory import RunDirectory
+from ..runs.metrics import Past
 from ..runs.plan import Plan
 from . import messages
 from .agent import Job
@@ -43,15 +44,12 @@ class Agent:
 
 class Roster:
     def __init__(
-        self, plan: Plan, launcher: Launcher, run: RunDirectory, past: list[Event], emit: Callable[[Event], None]
+        self, plan: Plan, launcher: Launcher, run: RunDirectory, past: Past, emit: Callable[[Event], None]
     ) -> None:
-        """`past` holds the events that the run has logged before."""
         self._plan, self._launcher, self._run, self._emit = plan, launcher, run, emit
         self.agents = [Agent(slot) for slot in range(plan.settings.agents)]
-        for event in past:
-            if event["type"] == "progress":
-                agent = self.agents[event["agent"]]
-                agent.steps, agent.metrics = event["steps"], event["metrics"]
+        for slot, event in past.progress.items():
+            self.agents[slot].steps, self.agents[slot].metrics = event["steps"], event["metrics"]
         self.failure: str | None = None
         """Why the first agent that was given up failed."""
         self.seat: Seat = launcher.board.watch()

@@ -10,7 +10,7 @@ from .. import registry
 from ..backend import Arrays
 from ..errors import DneError
 from ..runs.directory import RunDirectory
-from ..runs.metrics import MetricsLog, read_events
+from ..runs.metrics import MetricsLog, Past
 from ..runs.plan import Plan
 from ..runs.policy import Policy
 from ..runs.result import Result
@@ -48,12 +48,11 @@ def _at_least(value: float, other: float | None) -> bool:
 
 class Supervisor:
     def __init__(
-        self, plan: Plan, policy: Policy, run: RunDirectory, listener: Callable[[Event], None], began: float
+        self, plan: Plan, policy: Policy, run: RunDirectory, past: Past, listener: Callable[[Event], None], began: float
     ) -> None:
         self._plan, self._run, self._listener, self._target = plan, run, listener, plan.settings.target_return
         self._judge, self._log = Judge(plan, policy, self._pulse), MetricsLog(run.path)
-        self._past = list(read_events(run.path))
-        self._began = began - (self._past[-1]["seconds"] if self._past else 0)
+        self._past, self._began = past, began - past.seconds
         stored = run.read_json("policies/best.json")
         self._best = _Best(*(stored.get(name) for name in _Best._fields)) if stored else None  # type: ignore[arg-type]
         if self._best and self._best.target != self._target:
@@ -73,7 +72,7 @@ class Supervisor:
             roster.start()
             try:
                 self._emit({"type": "start", "directory": str(self._run.path), "settings": self._run.settings()})
-                if not self._past and (drawing := self._plan.source.map()):
+                if not self._past.seconds and (drawing := self._plan.source.map()):
                     self._run.write_json("map.json", drawing)
                 stopped_by = self._supervise()
             except _Interrupted:
