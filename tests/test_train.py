@@ -14,6 +14,7 @@ from toys import SMALL, Corridor, Noise, Spy, Strict, dne, play, python
 
 from dne_toolkit import DneError, evaluate, load, train
 from dne_toolkit.runs.metrics import read_events
+from dne_toolkit.team.best import Best
 from dne_toolkit.team.coverage import overlap
 from dne_toolkit.testing import SPACES
 
@@ -184,3 +185,20 @@ def test_agents_bin_continuous_states_alike():
 
 def test_overlap_by_hand():
     assert overlap(Counter({1: 3, 2: 1}), Counter({2: 5, 3: 5})) == 0.25
+
+
+@pytest.mark.parametrize(
+    ("later", "kept"),
+    [
+        ({"mean": 101, "trained": 0}, True),
+        ({"mean": 91, "error": 4, "trained": 60}, True),  # the gap's standard error is 5
+        ({"mean": 91, "error": 4, "trained": 40}, False),
+        ({"mean": 89, "error": 4, "trained": 60}, False),
+        ({"mean": 10, "error": None, "trained": 60}, True),
+        ({"mean": 10, "solved": True}, True),
+    ],
+)
+def test_a_clearly_worse_policy_does_not_replace_the_best(later, kept):
+    best = Best(agent=0, mean=100, error=3, trained=50, steps=1, solved=False, target=None)
+    assert best._replace(**later).replaces(best) == kept
+    assert not best._replace(mean=999).replaces(best._replace(solved=True))

@@ -10,7 +10,7 @@ from ..runs.policy import Policy
 from .agent import derive_seed
 from .evaluation import FIRST_SEED, Evaluation, play, pool_size
 
-_SURE = 2.0  # standard errors
+SURE = 2.0  # standard errors
 # Evaluation takes cores from the agents, so after one the supervisor rests this many times as long.
 _REST, _REST_NEAR_TARGET, _REST_AT_TARGET = 20, 3, 0.5
 _FIRST_EVALUATION_SECONDS = 10
@@ -37,7 +37,7 @@ class Judge:
         wanted = self._settings.episodes
         if self._plan.source.has_fast_engine and not last:
             result = self._play(self._pool(fast=True), wanted)
-            promising = self._reaches(result, _SURE)
+            promising = self._reaches(result, SURE)
         else:
             result = self._play(self._pool(fast=False), self._size)
             promising = self._reaches(result, 0)
@@ -45,7 +45,7 @@ class Judge:
             return result, False
         # The verdict rests on new episodes, as a look that happened to go well would flatter the policy.
         result = self._play(self._pool(fast=False), wanted)
-        return result, len(result.returns) >= wanted and self._reaches(result, _SURE)
+        return result, len(result.returns) >= wanted and self._reaches(result, SURE)
 
     def close(self) -> None:
         for pool in self._pools.values():

@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
-from typing import NamedTuple
 
 from .. import registry
 from ..backend import Arrays
@@ -15,6 +14,7 @@ from ..runs.plan import Plan
 from ..runs.policy import Policy
 from ..runs.result import Result
 from . import messages
+from .best import Best
 from .coverage import Coverage
 from .judge import Judge, rest
 from .launcher import Launcher
@@ -25,25 +25,12 @@ _POLL_SECONDS = 0.05
 _LOG_SECONDS, _SLOWEST_LOG_SECONDS = 0.5, 10
 
 
-class _Best(NamedTuple):
-    agent: int
-    mean: float | None
-    trained: float | None  # the agent's recent training return at the time
-    steps: int
-    solved: bool
-    target: float | None
-
-
 class _Interrupted(Exception):
     pass
 
 
 def _finite(value: float) -> float | None:
     return value if math.isfinite(value) else None
-
-
-def _at_least(value: float, other: float | None) -> bool:
-    return other is None or value >= other
 
 
 class Supervisor:
@@ -54,7 +41,7 @@ class Supervisor:
         self._judge, self._log = Judge(plan, policy, self._pulse), MetricsLog(run.path)
         self._past, self._began = past, began - past.seconds
         stored = run.read_json("policies/best.json")
-        self._best = _Best(*(stored.get(name) for name in _Best._fields)) if stored else None  # type: ignore[arg-type]
+        self._best = Best(*(stored.get(name) for name in Best._fields)) if stored else None  # type: ignore[arg-type]
         if self._best and self._best.target != self._target:
             self._best = self._best._replace(solved=False)
         self._extends = bool(self._best and self._best.solved)  # a solved run that goes on does not stop again
@@ -136,14 +123,13 @@ class Supervisor:
         self._emit(
             {"type": "evaluation", "agent": agent.slot, "policy_steps": steps, "solved": solved, **result.summary()}
         )
-        best = self._best
-        # One lucky evaluation must not stand for good, so a later policy loses only if training agrees.
-        better = not best or _at_least(result.mean, best.mean) or _at_least(trained, best.trained)
-        if (solved, better) > (bool(best and best.solved), False):
-            self._keep(_Best(agent.slot, result.mean, _finite(trained), steps, solved, self._target), arrays)
+        error = result.error if len(result.returns) > 1 else None
+        judged = Best(agent.slot, result.mean, error, _finite(trained), steps, solved, self._target)
+        if judged.replaces(self._best):
+            self._keep(judged, arrays)
         return solved
 
-    def _keep(self, best: _Best, arrays: Arrays) -> None:
+    def _keep(self, best: Best, arrays: Arrays) -> None:
         self._run.write_policy(arrays)
         self._run.write_json("policies/best.json", best._asdict())
         self._best = best
@@ -155,11 +141,12 @@ class Supervisor:
             if (arrays := roster.policy(agent)) is not None:
                 self._run.write_policy(arrays, agent.slot)
         leader, steps, best = roster.leader(), roster.total_steps, self._best
-        recent, arrays = leader.recent_return, roster.policy(leader)
+        recent, arrays = _finite(leader.recent_return), roster.policy(leader)
+        unjudged = Best(leader.slot, recent, None, recent, steps, False, self._target)
         # With no time to evaluate, the training return tells whether the leader has passed the best.
-        passed = not best or (not best.solved and recent != best.trained and _at_least(recent, best.trained))
+        passed = not best or (not best.solved and recent != best.trained and unjudged.trained_as_well(best))
         if stopped_by in ("interrupt", "failure") and arrays and passed:
-            self._keep(_Best(leader.slot, _finite(recent), _finite(recent), steps, False, self._target), arrays)
+            self._keep(unjudged, arrays)
         seconds, best = time.monotonic() - self._began, self._best
         result = Result(
             directory=self._run.path,
