@@ -10,7 +10,7 @@ from functools import partial
 from itertools import chain, groupby, pairwise
 from operator import itemgetter
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 
 import click
 
@@ -91,6 +91,30 @@ def returns(*names):
     return table(
         ["Task", *["Method"] * methods, "Target", "Return", "Steps (M)", "Seconds", *["The paper"] * published], rows
     )
+
+
+def score(value):
+    return f"{value:.1f}" if abs(value) < 100 else f"{value:.0f}"
+
+
+def scores(name):
+    """For studies that have no target, and compare returns after a fixed number of steps."""
+    rows = []
+    for task, method, _, runs in grid(name):
+        finals = [run["final"]["return"] for run in runs]
+        rows.append([task, method, each(finals, score), *[score(median(finals))] * (len(runs) > 1)])
+    return table(["Task", "Method", "Return", "Median"][: len(rows[0])], rows)
+
+
+def evaluations(name):
+    tenths, rows = (2, 4, 7, 9), []
+    for task, method, _, runs in grid(name):
+        curves = [run["evaluations"] for run in runs]
+        points = [each([curve[tenth] for curve in curves], score) for tenth in tenths]
+        rows.append([task, method, *points, score(mean(curve[-1] for curve in curves))])
+        thousands = runs[0]["total_steps"] // 10_000
+    spans = (f"{tenth * thousands}-{(tenth + 1) * thousands}k" for tenth in tenths)
+    return table(["Task", "Method", *spans, "Mean at the end"], rows)
 
 
 def coverage(name):

@@ -21,6 +21,7 @@ def test_a_study_runs_only_what_it_lacks():
     assert "2 of 2 runs to do" in dne("bench", path).stdout
     first = Study(path).results()
     assert {(r["seed"], r["total_steps"], r["final"]["episodes"]) for r in first.values()} == {(0, 256, 5), (1, 256, 5)}
+    assert all(len(r["evaluations"]) == 10 and r["evaluations"][9] is not None for r in first.values())
     path.write_text(STUDY.replace("[0, 1]", "[0, 1, 2]"))
     assert "1 of 3 runs to do" in dne("bench", path).stdout
     assert first.items() < Study(path).results().items()

@@ -101,8 +101,8 @@ def own_costs():
 
 
 def sunrise():
-    cases = product(("Pendulum-v1", "Walker2d-v5"), (False, True), (0.5, 1))
-    return measure([(ensembles.ensemble_update, {"task": t, "float32": f, "beta": b}) for t, f, b in cases])
+    cases = product(("Pendulum-v1", "Walker2d-v5"), (False, True))
+    return measure([(ensembles.ensemble_update, {"task": task, "float32": exact}) for task, exact in cases])
 
 
 def clusters():

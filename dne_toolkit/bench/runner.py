@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from statistics import fmean
 from typing import Any, NamedTuple
 
 from ..errors import DneError, InputError
@@ -98,7 +99,8 @@ def _trained(run: Path) -> bool:
 
 
 def _result(cell: Cell, run: Path, final: dict[str, float], metrics: tuple[str, ...]) -> dict[str, Any]:
-    events = [event for event in read_events(run) if "return" in event.get("metrics", ())]
+    log = list(read_events(run))
+    events = [event for event in log if "return" in event.get("metrics", ())]
     curve = [
         [event["total_steps"], round(event["seconds"], 1)]
         + [float(f"{event['metrics'].get(name, 0):.3g}") for name in ("return", *metrics)]
@@ -110,7 +112,16 @@ def _result(cell: Cell, run: Path, final: dict[str, float], metrics: tuple[str, 
         "final": final,
         "agent_returns": [round(value, 3) for value in {e["agent"]: e["metrics"]["return"] for e in events}.values()],
         "curve": curve,  # total steps, seconds, an agent's training return, and the further metrics
+        "evaluations": _by_tenth([event for event in log if event["type"] == "evaluation"], summary["total_steps"]),
     }
+
+
+def _by_tenth(evaluations: list[dict[str, Any]], steps: int) -> list[float | None]:
+    """The mean return in each tenth of a run's steps. Unlike the best policy's, it owes nothing to a choice."""
+    tenths: list[list[float]] = [[] for _ in range(10)]
+    for event in evaluations:
+        tenths[min(max(10 * event["policy_steps"] - 1, 0) // steps, 9)].append(event["return"])
+    return [float(f"{fmean(returns):.4g}") if returns else None for returns in tenths]
 
 
 @contextmanager
