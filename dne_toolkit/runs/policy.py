@@ -69,7 +69,7 @@ class Blueprint:
         return Senses(self.layout, self.actions, self.learner.settings.frames, self.learner.settings.recall)
 
     def fits(self, observation_space: gym.Space, action_space: gym.Space) -> bool:
-        """Whether the policy can play there. Bounds may differ, as they do between sizes of one task."""
+        """Whether the policy can play there. Observations need the same shapes, but not the same bounds."""
 
         def shapes(layout: Layout) -> list[tuple[str, list[int]]]:
             return [(leaf.name, list(leaf.shape)) for leaf in layout.leaves]

@@ -1,5 +1,7 @@
 """The three parts of SUNRISE. The first axis of every tensor runs over the ensemble."""
 
+import math
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -34,7 +36,7 @@ def own_transitions(masks: Tensor) -> Tensor:
     Computing on these alone saves the work that the (members, batch) `masks` would discard. The count
     is rounded up, as each new shape of a product costs a new kernel.
     """
-    count = -(-max(int(masks.sum(1).max()), 1) // 16) * 16
+    count = 16 * math.ceil(max(int(masks.sum(1).max()), 1) / 16)
     return masks.argsort(dim=1, descending=True, stable=True)[:, :count]
 
 
