@@ -21,7 +21,8 @@ from dne_toolkit.testing import SPACES
 
 def test_a_team_solves_a_sparse_task_and_its_policy_plays_the_stock_env():
     task, events = "MiniGrid-DoorKey-5x5-v0", []
-    result = train(task, backend="count", agents=2, steps="1M", target_return=0.9, out="run", on_event=events.append)
+    # Near the optimum, as a policy that stops at 0.9 sometimes dawdles past the 60 steps below.
+    result = train(task, backend="count", agents=2, steps="1M", target_return=0.955, out="run", on_event=events.append)
     assert result.solved and result.best_return >= 0.9 and result.total_steps < 1_000_000
     policy = load("run")
     assert np.mean([play(policy, gym.make(task), seed) for seed in range(30)]) > 0.85
