@@ -18,6 +18,11 @@ class NotFiniteError(DneError, ValueError):
     """An env or a backend produced NaN or infinity."""
 
 
+def last_line(cause: str) -> str:
+    """Of a traceback, that is the exception itself."""
+    return cause.strip().rpartition("\n")[2]
+
+
 def unknown(kind: str, given: object, allowed: Iterable[str]) -> InputError:
     names = sorted(allowed)
     by_lower = {name.lower(): name for name in names}

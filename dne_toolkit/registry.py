@@ -102,10 +102,13 @@ def find(kind: str, name: Any) -> Any:
     return _from_file(kind, name) if name.endswith(".py") or ".py:" in name else installed(kind, name)
 
 
-def choose(kind: str, given: Any, section: str, defaults: Mapping[str, Any] | None = None) -> Choice | None:
+def choose(
+    kind: str, given: Any, section: str, defaults: Mapping[str, Any] | None = None, found: Any = None
+) -> Choice | None:
     """Resolve a name, a file, a class, or a mapping of `name` and settings. None stands for no backend.
 
-    Of `defaults`, only those that the plugin declares apply.
+    Of `defaults`, only those that the plugin declares apply. `found` is its class, if `find` has given that
+    already: a plugin's file should run once.
     """
     values = dict(given) if isinstance(given, Mapping) else {"name": given}
     name = values.pop("name", None)
@@ -115,7 +118,7 @@ def choose(kind: str, given: Any, section: str, defaults: Mapping[str, Any] | No
         return None
     if isinstance(name, os.PathLike):
         name = os.fspath(name)
-    cls = find(kind, name)
+    cls = found or find(kind, name)
     known = {key: value for key, value in (defaults or {}).items() if key in cls.Settings.model_fields}
     settings = validate(cls.Settings, known | values, section)
     return Choice(name if isinstance(name, str) else cls.name, cls, settings)

@@ -7,6 +7,7 @@ from toys import dne, python
 
 from dne_toolkit.cli import main
 from dne_toolkit.runs.config import read_file
+from dne_toolkit.runs.plan import make_plan
 
 TINY = ["--env", "toys:Corridor-v0", "--agents", 2, "--steps", 5000, "--set", "learner.envs=4", "--out", "run"]
 
@@ -90,3 +91,12 @@ def test_two_plugins_with_one_name_are_both_named():
     install("rival", "from dne_toolkit_plugins.count import dne_backends")
     done = dne("run", "--backend", "count", *TINY, paths=["site"], check=False)
     assert done.returncode == 1 and "rival (rival 1.0)" in done.stderr and "dne_toolkit_plugins.count" in done.stderr
+
+
+def test_a_learners_file_runs_once(tmp_path, capsys):
+    source = "from dne_toolkit.sunrise import learners\nprint('ran')\nclass Mine(learners.Sac):\n    name = 'mine'\n"
+    (tmp_path / "mine.py").write_text(source)
+    assert (
+        make_plan({"env": {"id": "Pendulum-v1"}, "learner": {"name": "mine.py"}}).blueprint.learner.cls.name == "mine"
+    )
+    assert capsys.readouterr().out == "ran\n"

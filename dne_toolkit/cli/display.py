@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.live import Live
 from rich.table import Table
 
+from ..errors import last_line
 from ..runs.result import ENDINGS
 
 Event = dict[str, Any]
@@ -60,7 +61,7 @@ def _line(event: Event) -> str:
         text = f"evaluation of agent {event['agent']}: return {event['return']:.4g} over {event['episodes']} episodes"
     elif event["type"] == "fault":
         remedy = "restarting it" if event["restarted"] else "giving it up"
-        text = f"agent {event['agent']} failed, {remedy}: {event['cause'].strip().rpartition(chr(10))[2]}"
+        text = f"agent {event['agent']} failed, {remedy}: {last_line(event['cause'])}"
     else:
         text = "  ".join(f"{column} {cell}" for column, cell in zip(_COLUMNS, _cells(event), strict=True))
     return f"{event['seconds']:6.1f}s  {text}"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import InputError
+from ..errors import InputError, last_line
 from ..runs.config import flattened
 from ..runs.result import ENDINGS
 from .charts import TEAM, Line, chart, colour
@@ -69,7 +69,7 @@ def _sections(record: Record, places: Places) -> Iterator[tuple[str, str]]:
     yield "The bonus", grid(chart(title, _STEPS, lines(name)) for name, title in _BONUS.items() if lines(name))
     yield "The backends", group("backend/", "episodic/")
     yield "The learner", group("train/", "teacher/")
-    faults = [(f"{e['seconds']:.0f}", e["agent"], e["cause"].strip().rpartition("\n")[2]) for e in record.faults]
+    faults = [(f"{e['seconds']:.0f}", e["agent"], last_line(e["cause"])) for e in record.faults]
     yield "Faults", table(("Second", "Agent", "Cause"), faults)
     yield "Settings", table(("Setting", "Value"), list(flattened(record.settings).items()))
 

@@ -90,6 +90,7 @@ def make_plan(*layers: Mapping[str, Any], features: Callable | None = None, call
             {"name": base[section].get("name")} | user.get(section, {}),
             section,
             base[section],
+            learner_class if section == "learner" else None,
         )
         for section in ("backend", "episodic", "learner")
     }
