@@ -40,16 +40,17 @@ def table(header, rows):
     return "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines)
 
 
-def grid(name):
-    """For each task and method of a study: its settings, and its results seed by seed."""
-    study = Study(HERE / "studies" / f"{name}.yaml")
-    results, order = study.results(), list(study.settings.tasks)
-    cells = sorted((cell for cell in study.cells() if cell.key in results), key=lambda cell: order.index(cell.task))
-    for task, group in groupby(cells, lambda cell: cell.task):
-        in_task = list(group)
-        for method in study.settings.methods:
-            if own := [cell for cell in in_task if cell.method == method]:
-                yield task, method, own[0].config, [results[cell.key] for cell in own]
+def grid(*names):
+    """For each task and method of the studies: its settings, and its results seed by seed."""
+    for name in names:
+        study = Study(HERE / "studies" / f"{name}.yaml")
+        results, order = study.results(), list(study.settings.tasks)
+        cells = sorted((cell for cell in study.cells() if cell.key in results), key=lambda cell: order.index(cell.task))
+        for task, group in groupby(cells, lambda cell: cell.task):
+            in_task = list(group)
+            for method in study.settings.methods:
+                if own := [cell for cell in in_task if cell.method == method]:
+                    yield task, method, own[0].config, [results[cell.key] for cell in own]
 
 
 def each(runs, form):
@@ -67,7 +68,7 @@ def steps(run, agents=1):
 
 def returns(*names):
     """Steps and seconds in brackets are those of a run that never confirmed its target."""
-    cells = [cell for name in names for cell in grid(name)]
+    cells = list(grid(*names))
     methods, published = len({method for _, method, *_ in cells}) > 1, "hard" in names
     rows = [
         [
@@ -97,18 +98,18 @@ def score(value):
     return f"{value:.1f}" if abs(value) < 100 else f"{value:.0f}"
 
 
-def scores(name):
+def scores(*names):
     """For studies that have no target, and compare returns after a fixed number of steps."""
     rows = []
-    for task, method, _, runs in grid(name):
+    for task, method, _, runs in grid(*names):
         finals = [run["final"]["return"] for run in runs]
         rows.append([task, method, each(finals, score), *[score(median(finals))] * (len(runs) > 1)])
     return table(["Task", "Method", "Return", "Median"][: len(rows[0])], rows)
 
 
-def evaluations(name):
+def evaluations(*names):
     tenths, rows = (2, 4, 7, 9), []
-    for task, method, _, runs in grid(name):
+    for task, method, _, runs in grid(*names):
         curves = [run["evaluations"] for run in runs]
         points = [each([curve[tenth] for curve in curves], score) for tenth in tenths]
         rows.append([task, method, *points, score(mean(curve[-1] for curve in curves))])
@@ -247,11 +248,12 @@ def ensemble_speed():
         [
             row["task"],
             "float32" if row["float32"] else "bfloat16",
+            row["beta"],
             *(f"{value:.1f}" for value in (row["ours"], row["sb3"], row["sb3"] / row["ours"])),
         ]
         for row in speed("sunrise")
     ]
-    return table(["Env", "Products in", "SunriseSAC", "SB3", "Times faster"], sorted(rows))
+    return table(["Env", "Products in", "beta", "SunriseSAC", "SB3", "Times faster"], sorted(rows))
 
 
 def launchers():

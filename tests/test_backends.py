@@ -9,14 +9,13 @@ from dne_toolkit_plugins.etd import quasimetric
 from gymnasium import spaces
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from toys import Spy
+from toys import BUILT_IN, Spy
 
 from dne_toolkit import Transitions, registry
 from dne_toolkit.encoding.actions import Actions
 from dne_toolkit.encoding.layout import Layout
 from dne_toolkit.testing import SPACES, check_backend
 
-BUILT_IN = ["count", "deir", "e3b", "etd", "icm", "noveld", "parts", "ride", "rnd"]
 PATH = [0, 1, 2, 1, 3, 3, 4]
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from dne_toolkit import Backend
 
 ROOT = Path(__file__).parents[1]
+BUILT_IN = ["count", "deir", "e3b", "etd", "icm", "noveld", "parts", "ride", "rnd"]
 SMALL = {"envs": 4, "n_steps": 16, "batch_size": 32, "n_epochs": 1}
 
 

@@ -7,10 +7,10 @@ from stable_baselines3 import SAC
 from dne_toolkit import SunriseSAC
 
 
-def ensemble_update(task, float32):
+def ensemble_update(task, beta, float32):
     """Milliseconds, as the best of several turns, with both sides at 2 x 256 units and batches of 256."""
     models = {
-        "ours": (SunriseSAC("MlpPolicy", task, learning_starts=500, float32=float32, beta=1).learn(500), 1),
+        "ours": (SunriseSAC("MlpPolicy", task, learning_starts=500, float32=float32, beta=beta).learn(500), 1),
         "sb3": (SAC("MlpPolicy", task, learning_starts=500).learn(500), 5),
     }
     times = {name: [] for name in models}

@@ -101,8 +101,8 @@ def own_costs():
 
 
 def sunrise():
-    cases = product(("Pendulum-v1", "Walker2d-v5"), (False, True))
-    return measure([(ensembles.ensemble_update, {"task": task, "float32": exact}) for task, exact in cases])
+    grid = product(("Pendulum-v1", "Walker2d-v5"), (0.5, 1), (False, True))
+    return measure([(ensembles.ensemble_update, {"task": t, "beta": b, "float32": exact}) for t, b, exact in grid])
 
 
 def clusters():
