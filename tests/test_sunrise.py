@@ -192,6 +192,14 @@ def test_the_batched_layers_compute_what_torchs_do():
     torch.testing.assert_close(noisy(x), expected)
 
 
+@pytest.mark.parametrize("outputs", [1, 5])
+@pytest.mark.parametrize("given", [1, 3])
+def test_each_member_multiplies_by_its_own_weights(given, outputs):
+    torch.manual_seed(0)
+    layer, x = Linear(3, 4, outputs), torch.randn(given, 20, 4)
+    torch.testing.assert_close(layer(x), x @ layer.weight + layer.bias)
+
+
 def test_large_values_keep_their_digits_in_bfloat16():
     layer, x = Linear(2, 64, 1, last=True), torch.rand(2, 32, 64).mul(150).bfloat16()
     layer.weight.data, layer.dtype = layer.weight.data.abs().bfloat16().float(), torch.bfloat16

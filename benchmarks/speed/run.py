@@ -23,12 +23,18 @@ import torch
 import torch._dynamo  # what SB3's optimiser would import in every case
 from tasks import TASKS
 
+from dne_toolkit.sunrise.layers import fastest_dtype
+
 RESULTS = Path(__file__).with_name("results.json")
 CORES = sorted(os.sched_getaffinity(0))[:2]
 BACKENDS = ("count", "icm", "rnd")
 WRAPPERS = ("DivideAndExplore", "VectorDivideAndExplore", "VecDivideAndExplore")
 GOALS = {"MiniGrid-DoorKey-8x8-v0": 0.9, "MiniGrid-KeyCorridorS3R3-v0": 0.85}
 SECONDS = 1.5
+
+
+def stored():
+    return json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
 
 
 def measure(jobs, cores_each=1):
@@ -101,8 +107,11 @@ def own_costs():
 
 
 def sunrise():
-    grid = product(("Pendulum-v1", "Walker2d-v5"), (0.5, 1), (False, True))
-    return measure([(ensembles.ensemble_update, {"task": t, "beta": b, "float32": exact}) for t, b, exact in grid])
+    """In the precision that this CPU gets by default. The rows of the other precision are kept."""
+    exact = fastest_dtype(torch.device("cpu")) == torch.float32
+    grid = product(("Pendulum-v1", "Walker2d-v5"), (0.5, 1))
+    rows = measure([(ensembles.ensemble_update, {"task": t, "beta": b, "float32": exact}) for t, b in grid])
+    return rows + [row for row in stored().get("sunrise", []) if row["float32"] != exact]
 
 
 def clusters():
@@ -115,7 +124,7 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
     sections = {section.__name__: section for section in (own_costs, like_for_like, defaults, sunrise, clusters)}
-    results = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
+    results = stored()
     results["machine"] = f"{len(CORES)} cores, {platform.machine()}, torch {torch.__version__}"
     for name in sys.argv[1:] or sections:
         results[name] = sections[name]()

@@ -40,6 +40,8 @@ class Linear(nn.Module):
         if len(x) < len(weight):
             wide = torch.addmm(bias.to(dtype).flatten(), x[0], weight.transpose(0, 1).flatten(1))
             return wide.unflatten(1, (len(weight), -1)).transpose(0, 1).contiguous()
+        if dtype == torch.float32 and weight.shape[2] == 1:  # on AMD, MKL takes 5 times as long for one column
+            return (x * weight.mT).sum(2, keepdim=True) + bias
         if not exact or dtype == torch.float32:
             return torch.baddbmm(bias.to(dtype), x, weight)
         rounded = x @ weight
